@@ -21,21 +21,6 @@ MOST_WEIGHT, LEAST_AGREEMENT = 0.03, 0.95  # of a policy that works
 FIRST_TEST = 1_000_000  # tests take their draws from trials that no training has met
 
 
-class Unlogged:
-    def __init__(self, cohort, _driving):
-        self.cohort = cohort
-
-    def note_start(self, time=0.0):
-        pass
-
-    def note_step(self, time):
-        pass
-
-    def close(self, status, error=None):
-        if error:
-            raise RuntimeError(error)
-
-
 class Trainings:
     """Independent trainings, each with the draws of one trial, stepped as one batch."""
 
@@ -44,7 +29,7 @@ class Trainings:
         self.topologies = [
             replace(for_training(study.topology(trial), steps), trial=trial) for trial in trials
         ]
-        self._simulator = Simulator(Population(self.topologies), Unlogged, logged=False)
+        self._simulator = Simulator(Population(self.topologies))
 
     def steps(self) -> Iterator[int]:
         return self._simulator.run()
@@ -108,7 +93,7 @@ def score(topology: Topology, trials: int) -> Score:
     check_simulable(topology)
     first = FIRST_TEST * (1 + topology.trial)
     population = Population([replace(topology, trial=first + n) for n in range(trials)])
-    simulator = Simulator(population, Unlogged, logged=False)
+    simulator = Simulator(population)
     weights = np.zeros(len(population.senders))
     honest = [cohort for cohort in simulator.cohorts if not cohort.role.faulty]
     arcs = [population.arcs_into(cohort.members) for cohort in honest]
@@ -116,9 +101,11 @@ def score(topology: Topology, trials: int) -> Score:
         for cohort, into in zip(honest, arcs, strict=True) if round else ():
             if cohort.agent.weights is not None:
                 weights[into] += cohort.agent.weights
+    if errors := [cohort.error for cohort in simulator.cohorts if cohort.error]:
+        raise RuntimeError(errors[0])
     means = weights.reshape(trials, -1).mean(axis=0) / simulator.last_round
     kinds = [[phase.fault.kind for phase in role.phases] for role in topology.roles]
     random = topology.per_agent([each == ["random"] for each in kinds])[topology.graph.senders]
-    verdict = simulator.referee.verdict()
-    columns = verdict.agreed, verdict.valid, verdict.settled_round, verdict.spread
+    verdict = simulator.judge.verdict()
+    columns = verdict.agreed == 1, verdict.valid, verdict.settled_round, verdict.spread
     return Score(*columns, means[random].max(initial=0.0))

@@ -8,8 +8,9 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from marcnet.api import check, example, load, replay, sim, sweep, up
     from marcnet.benchmark import bench
-    from marcnet.core.behavior import Behavior, Fault, Message
+    from marcnet.core.behavior import Behavior, Fault
     from marcnet.core.inbox import Inbox
+    from marcnet.core.message import Message
     from marcnet.errors import InputError, RunError
     from marcnet.exports import export
     from marcnet.exports.frames import dataframe
@@ -28,7 +29,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "marcnet.api": ("check", "example", "load", "replay", "sim", "sweep", "up"),
     "marcnet.benchmark": ("bench",),
-    "marcnet.core.behavior": ("Behavior", "Fault", "Message"),
+    "marcnet.core.behavior": ("Behavior", "Fault"),
+    "marcnet.core.message": ("Message",),
     "marcnet.core.inbox": ("Inbox",),
     "marcnet.errors": ("InputError", "RunError"),
     "marcnet.exports": ("export",),

@@ -4,21 +4,25 @@ def test_midpoint():
     marcnet.testing.check_behavior(Midpoint, gain=0.3)
 """
 
-import sys
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
-from marcnet.core.agent import Agent
+from marcnet import usercode
+from marcnet.behaviors.average import Average
+from marcnet.core.agent import Agent, AgentDied
 from marcnet.core.arrays import Array
-from marcnet.core.behavior import Behavior, Fault, Message
-from marcnet.core.plugins import build
+from marcnet.core.behavior import Behavior, Fault
+from marcnet.core.context import Context
+from marcnet.core.message import Message
+from marcnet.core.plugins import build, is_batch_safe
 from marcnet.core.settings import Phase, Plugin, Role, RunSettings, Window
+from marcnet.errors import InputError
+from marcnet.topology.conformance import check_class
 from marcnet.topology.document import plain
 from marcnet.topology.graph import Graph
-from marcnet.topology.population import Population, is_batch_safe
+from marcnet.topology.population import Population
 from marcnet.topology.resolved import Topology
 from marcnet.topology.study import with_added_links
 
@@ -32,18 +36,27 @@ def check_behavior(
     """Raise an AssertionError that says what is wrong, unless the class:
 
     - gives the same result for the same seed,
-    - leaves the state and the inbox that it is given unchanged,
+    - leaves the inbox that it is given unchanged,
     - stays finite with no neighbors, and while nothing usable has come,
     - if it declares `batch_safe`, gives in a batch what it gives alone.
 
     A fault is checked around `wrapping`, by default plain averaging.
     """
-    plugin = _plugin(cls, plain(parameters))
-    role = Role(plugin, rounds=_ROUNDS)
+    code = usercode.Snapshot.beside("check")
+    usercode.use(code)
+
+    def plugin(cls: type, parameters: dict[str, Any]) -> Plugin:
+        try:
+            check_class(cls, parameters, issubclass(cls, Fault), cls.__name__)
+        except InputError as error:
+            raise AssertionError(str(error)) from None
+        return Plugin(cls.__name__, code.adopt(cls), parameters)
+
+    role = Role(plugin(cls, plain(parameters)), rounds=_ROUNDS)
     if issubclass(cls, Fault):
-        inner = _plugin(wrapping, {}) if wrapping else _AVERAGE
-        role = Role(inner, (Phase(plugin, Window()),), rounds=_ROUNDS)
-    fixed = [size for each in role.plugins if (size := build(each).state_size())]
+        inner = plugin(wrapping or Average, {})
+        role = Role(inner, (Phase(role.behavior, Window()),), rounds=_ROUNDS)
+    fixed = [size for each in role.plugins if (size := build(each, Context()).state_size())]
     for size in fixed[:1] or (1, 2):
         for degree in (3, 0):
             situation = f"{cls.__name__}, with {degree} neighbors and states of size {size},"
@@ -66,13 +79,6 @@ def check_behavior(
 def _require(condition: Any, problem: str) -> None:
     if not condition:
         raise AssertionError(problem)
-
-
-def _plugin(cls: type, parameters: dict[str, Any]) -> Plugin:
-    # A class that is defined inside a test cannot be imported by its own name.
-    module = sys.modules.setdefault("marcnet_checked", ModuleType("marcnet_checked"))
-    setattr(module, f"class_{id(cls)}", cls)
-    return Plugin(cls.__name__, f"marcnet_checked:class_{id(cls)}", parameters)
 
 
 def _star(role: Role, degree: int, size: int) -> Population:
@@ -98,28 +104,22 @@ def _play(population: Population, trials: Array, situation: str) -> Array:
             payload[:, :size] = draws.random((degree, size, _TRIALS))[..., trials]
             sent = (draws.random((degree, _TRIALS)) < 0.7)[..., trials]
             agent.mailbox.receive(payload, round, sent & (round % 20 > 4))
-            given = agent.state
-            before = given.copy()
             agent.step(float(round))
-            _require(
-                np.array_equal(given, before),
-                f"{situation} changed the state that it was given; return a new array",
-            )
             _require(
                 np.isfinite(agent.state).all(),
                 f"{situation} returned {agent.state} in round {round + 1}; rows of the inbox "
                 "that are not usable may be all that it has",
             )
             message = agent.message
-            parts = [agent.state, agent.weights, *agent.metrics().values()]
+            parts = [agent.state, agent.weights, *agent.metrics.values()]
             if isinstance(message, Message):
                 parts += [message.value, message.to, *message.fields.values()]
             else:
                 parts.append(message)
             shown += [_rows(part, batch) for part in parts if part is not None]
-    except AssertionError:
-        raise
-    except Exception as error:
+        agent.end("finished")
+    except AgentDied as death:
+        error = death.__cause__
         hint = "; the inbox must be left unchanged" if "read-only" in str(error) else ""
         raise AssertionError(f"{situation} raised {error!r}{hint}") from error
     return np.concatenate(shown)

@@ -22,7 +22,9 @@ def for_latex(text: str) -> str:
     return "".join(_LATEX.get(char, char) for char in text)
 
 
-def metric_text(value: float | None) -> str:
+def metric_text(value: float | None, nan_share: float | None = None) -> str:
+    if nan_share:
+        return f"NaN in {100 * nan_share:.3g}% of agents"
     if value is None:
         return "-"
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import marcnet
-from marcnet.core.plugins import load_class
+from marcnet import usercode
 from marcnet.testing import check_behavior
 from marcnet.topology.catalog import installed
 
@@ -13,7 +13,7 @@ BUILT_IN = installed()["behavior"] | installed()["fault"]
 
 @pytest.mark.parametrize("name", sorted(BUILT_IN.keys() - ELSEWHERE))
 def test_every_built_in_passes(name):
-    check_behavior(load_class(BUILT_IN[name]))
+    check_behavior(usercode.load(BUILT_IN[name]))
 
 
 class Unseeded(marcnet.Behavior):
@@ -21,9 +21,10 @@ class Unseeded(marcnet.Behavior):
         return state + np.random.default_rng().random()
 
 
-class InPlace(marcnet.Behavior):
+class Sharing(marcnet.Behavior):
+    seen = []
+
     def step(self, state, inbox):
-        state += 1
         return state
 
 
@@ -50,7 +51,7 @@ class Leaking(marcnet.Behavior):
     ("cls", "complaint"),
     [
         (Unseeded, "two results for one seed"),
-        (InPlace, "changed the state"),
+        (Sharing, "on the class"),
         (Sorting, "the inbox must be left unchanged"),
         (Dividing, "not usable"),
         (Leaking, "another result in a batch"),

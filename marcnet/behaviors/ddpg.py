@@ -57,7 +57,7 @@ class DDDPG(Learning):
         offsets = inbox.values - state
         self.weights = normalize(inbox.mask(self.choose(state, inbox.values) + _FLOOR), inbox.count)
         if self.learns:
-            distances = length(offsets) / (self.span[1] - self.span[0])
+            distances = length(offsets) / self.width
             usual = 20.0 if self.preset == "paper" else 3.0
             self.reward = reward(self.weights, distances, self.sharpness or usual)
         moved: Array = state + combine(self.weights, offsets)

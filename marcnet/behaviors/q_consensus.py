@@ -41,7 +41,10 @@ class QConsensus(Behavior):
         reward = np.exp(length(offsets) * -(self.sharpness + self.sharpening * self.round))
         if self.follows:
             reward[self.pinned] = 1.0
-        self.credibility += inbox.mask(self.current_rate() * (reward - self.credibility))
+        change = inbox.mask(self.current_rate() * (reward - self.credibility))
+        if not self.context.lockstep:
+            change *= inbox.age == 0
+        self.credibility += change
         credible = inbox.mask(self.credibility + 1e-300)  # ΣQ would underflow in a long run
         share = inbox.count / (inbox.count + 1.0)
         self.weights = credible * (share / (np.add.reduce(credible) + (share == 0)))

@@ -14,6 +14,9 @@ class Reference(Behavior):
 
     slope: Finite = 0.0
 
+    def holds_still(self) -> bool:
+        return not self.slope
+
     def step(self, state: Array, inbox: Inbox) -> Array:
         self.weights = inbox.usable * 0.0
         return state + self.slope

@@ -25,7 +25,7 @@ class WMSR(Behavior):
     f: Annotated[int, Meta(ge=0, le=2**31)] | Literal["oracle"] = 1
 
     def setup(self, state: Array) -> None:
-        self.dropped = np.add.reduce(self.truly_faulty) if self.f == "oracle" else self.f
+        self.dropped = np.add.reduce(self.context.truly_faulty) if self.f == "oracle" else self.f
         self.suspect = ~self.pinned[:, None]
 
     def step(self, state: Array, inbox: Inbox) -> Array:

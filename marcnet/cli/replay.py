@@ -20,12 +20,15 @@ def run(arguments: Namespace) -> int:
     found = result.difference
     if arguments.json:
         summary = result.run.summary if result.run else None
-        options.show_json(arguments, {"steps": result.steps, "difference": found, "run": summary})
+        checked = {"steps": result.steps, "messages_checked": result.messages_checked}
+        options.show_json(arguments, checked | {"difference": found, "run": summary})
         return FAILED if found else 0
     text = f"No difference in {result.steps:,} steps."
+    if not result.messages_checked:
+        text += " Only states were compared: a run of format 1 does not hold what was sent."
     if found:
-        text = f"First difference: agent {for_terminal(found.agent)}, round {found.round}.\n" + (
-            found.error or f"  recorded {found.recorded[:8]}\n  replayed {found.replayed[:8]}"
-        )
+        values = f"  recorded {found.recorded[:8]}\n  replayed {found.replayed[:8]}"
+        text = f"First difference: agent {for_terminal(found.agent)}, round {found.round}.\n"
+        text += found.error or f"Its {found.part}:\n{values}"
     options.show(arguments, f"{text}\n\n{describe(result.run)}" if result.run else text)
     return FAILED if found else 0

@@ -1,8 +1,10 @@
+import sys
+import warnings
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
 from marcnet import api
-from marcnet.cli import options
+from marcnet.cli import FAILED, options
 from marcnet.cli.progress import progress_bar
 from marcnet.errors import InputError
 from marcnet.text import for_terminal
@@ -48,11 +50,18 @@ def report(arguments: Namespace, sweep: "Sweep", format: str = "table") -> int:
         table = options.columns([list(map(for_terminal, row)) for row in sweep.table()])
         legend = "95% intervals; median settling round" if sweep.plan.seeks_agreement else "Means"
         footer = f"{legend}. Seed {sweep.plan.seed}. In {sweep.folder}"
-        options.show(arguments, f"{table}\n\n{footer}")
-    return 0
+        caveats = [f"{line[0].upper()}{line[1:]}." for line in sweep.caveats]
+        options.show(arguments, "\n".join([table, "", *caveats, footer]))
+    if arguments.json or format != "table":
+        for line in sweep.caveats:
+            print(f"marcnet: warning: {line}", file=sys.stderr)
+    if sweep.error:
+        print(f"marcnet: {sweep.error}", file=sys.stderr)
+    return FAILED if sweep.failed else 0
 
 
 def run(arguments: Namespace) -> int:
+    warnings.filterwarnings("ignore", r"in [\d,]+ of [\d,]+ trials")  # the report has them
     with progress_bar("trials") as progress:
         sweep = api.sweep(
             arguments.file,

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from marcnet.cli import FAILED, INTERRUPTED, options
-from marcnet.text import for_terminal, metric_text
+from marcnet.text import for_terminal
 
 if TYPE_CHECKING:
     from marcnet.records.folder import Outcome
@@ -30,24 +30,6 @@ def state_text(state: Sequence[float | None]) -> str:
     return shown + (" …" if len(state) > 3 else "")
 
 
-def _agreement(outcome: Outcome, tolerance: float) -> str:
-    spread = "not finite" if outcome.spread is None else f"{outcome.spread:.3g}"
-    if not outcome.agreed:
-        late = (
-            ""
-            if outcome.settled_round is None
-            else f", but only from round {outcome.settled_round}"
-        )
-        return (
-            f"No agreement: the honest agents' spread is {spread} (tolerance {tolerance:g}){late}."
-        )
-    where = {True: ", on a valid value", False: ", but NOT on a valid value", None: ""}
-    return (
-        f"Agreed from round {outcome.settled_round}{where[outcome.valid]}: "
-        f"spread {spread} (tolerance {tolerance:g})."
-    )
-
-
 def failures(outcome: Outcome) -> list[str]:
     lines = []
     for name, fate in list(outcome.fates.items())[:_LISTED]:
@@ -58,7 +40,15 @@ def failures(outcome: Outcome) -> list[str]:
     return lines
 
 
+def link_troubles(deadlines: int, expired: int | None) -> list[str]:
+    """Both change the trajectory."""
+    lines = [f"Lockstep gave up waiting for a neighbor {deadlines:,} time(s)."] if deadlines else []
+    return lines + ([f"A neighbor's value had expired {expired:,} time(s)."] if expired else [])
+
+
 def describe(run: Run) -> str:
+    from marcnet.records.wording import in_words
+
     outcome, lines = run.outcome, []
     if len(run.names) <= _LISTED:
         rows = [["agent", "role", "status", "rounds", "state", "distrusts"]]
@@ -76,13 +66,8 @@ def describe(run: Run) -> str:
                 ]
             )
         lines += [options.columns(rows), ""]
-    if outcome.interrupted:
-        lines.append("The run was cut short.")
-    values = {name: metric_text(x) for name, x in outcome.metrics.items()}
-    if outcome.seeks_agreement:
-        lines.append(_agreement(outcome, run.topology.run.tolerance))
-    if values:
-        lines.append(", ".join(f"{name} {value}" for name, value in values.items()))
+    lines += map(for_terminal, in_words(outcome, run.topology.run.tolerance))
+    lines += link_troubles(*run.link_troubles)
     lines += failures(outcome)
     if outcome.rounds_per_second and outcome.boot_seconds:
         rate, boot = outcome.rounds_per_second, outcome.boot_seconds

@@ -1,23 +1,47 @@
 """One agent, or a batch of like agents: the part that processes, simulator and replay all drive.
 
-A driver delivers messages to `mailbox`, calls `step`, and then sends `message`.
+A driver delivers messages to `mailbox`, calls `step`, sends `message`, and at last calls `end`.
+Only this class calls a behavior's hooks during a run, so their order is the same everywhere.
 """
 
+import traceback
 from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from marcnet.core import returns
 from marcnet.core.arrays import Array, wrap
-from marcnet.core.behavior import Behavior, Fault, Message
+from marcnet.core.behavior import Behavior, Fault
 from marcnet.core.inbox import Inbox, Layout
 from marcnet.core.mailbox import Mailbox
-from marcnet.core.plugins import build
+from marcnet.core.message import Forgery, Message, checked, layout_of
+from marcnet.core.plugins import build, is_built_in, overrides
 from marcnet.core.randomness import Draws, Generator, per_component
 from marcnet.core.settings import Brief, Plugin
+from marcnet.core.tail import Tail
+
+
+class AgentDied(Exception):
+    """A behavior raised, or called `sys.exit`, and has been closed. The text is its traceback."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How an agent ended. Arrays have agents on the last axis, even where there is only one."""
+
+    status: str
+    error: str | None = None
+    results: dict[str, Array] = field(default_factory=dict)
+    means: dict[str, Array] | None = None  # of its metrics over its last tenth, if it finished
 
 
 class Agent:
+    layout: Layout
+    _state: Array
+
     def __init__(self, brief: Brief, first_round: int = 0, counting: bool = True) -> None:
         self.brief = brief
         self.round = first_round
@@ -33,20 +57,24 @@ class Agent:
         self._noise = Draws(keys, "process", role.process_noise) if role.process_noise else None
         self._no_weights = np.zeros(brief.link_keys.shape)
         self._schedule = list(role.schedule)
-        comings = [change for _, change in role.schedule if change != "restart"]
-        self.present = comings[:1] != ["join"]
-        self.restart()
-        self._follow_schedule(self.round)
-        self._choose_actor(0.0)
-
-        honest = self.honest.message(self._state)
-        fields = honest.fields if isinstance(honest, Message) else {}
-        batch = brief.key.ndim
-        shapes = {name: np.shape(value)[: np.ndim(value) - batch] for name, value in fields.items()}
-        self.layout = Layout(self._shape[0], shapes)
+        self.present = role.starts_present
+        # A built-in hook has no side effects, so it is neither guarded nor called needlessly.
+        self._built_in = is_built_in(role)
+        self._open = ExitStack()  # closes each behavior that has been set up
+        self._metrics: dict[str, Any] | None = None
+        self.done = False  # whether the behavior has ended its run before the last round
+        try:
+            self._restart()
+            self._follow_schedule(self.round)
+            self._choose_actor(0.0)
+            self.message = self._first_message()
+            self._has_metrics = any(overrides(each, "metrics") for each in self._behaviors)
+            self._tail = Tail(self.honest.rounds)
+            self._observe()
+        except BaseException as error:
+            raise self._death(error) from error
         self.mailbox = Mailbox(brief, self.layout, counting)
         self.mailbox.prepare(self.round + 1)
-        self.message = self._speak()
 
     @property
     def state(self) -> Array:
@@ -55,25 +83,99 @@ class Agent:
 
     @property
     def finished(self) -> bool:
-        return self.round >= self._last_round or self.honest.done
+        return self.round >= self._last_round or self.done
 
     @property
     def weights(self) -> Array | None:
         return self.actor.weights if self.present else self._no_weights
 
+    @property
     def metrics(self) -> Mapping[str, Any]:
-        if self.actor is self.honest:
-            return self.honest.metrics()
-        return {**self.honest.metrics(), **self.actor.metrics()}
+        """Those of this round, each a float or an array over the batch."""
+        if not (self._has_metrics and self.present):
+            return {}
+        if self._metrics is None:
+            self._metrics = returns.metrics(self.honest, self._shape[1:])
+            if self.actor is not self.honest:
+                self._metrics |= returns.metrics(self.actor, self._shape[1:])
+        return self._metrics
 
     def results(self) -> dict[str, Array]:
         """With agents on the last axis, even where there is only one."""
-        arrays = {name: array for each in self._behaviors for name, array in each.results().items()}
-        axis = () if self.brief.key.ndim else -1
-        return {name: np.expand_dims(array, axis) for name, array in arrays.items()}
+        each = (returns.results(behavior, self._shape[1:]) for behavior in self._behaviors)
+        return {name: array for arrays in each for name, array in arrays.items()}
 
-    def restart(self) -> None:
+    def inbox_of(self, payload: Array, age: Array, usable: Array) -> Inbox:
+        """The inbox of the next step, from what a mailbox once held."""
+        try:
+            self._follow_schedule(self.round + 1)
+        except BaseException as error:
+            raise self._death(error) from error
+        senders, state = self.brief.senders, self._state
+        return Inbox(senders, self.layout, payload, age, usable, state, circle=self._circle)
+
+    def step(self, time: float, inbox: Inbox | None = None) -> None:
+        """Take the next step, on what the mailbox holds unless an inbox is given."""
+        try:
+            if self._schedule:
+                self._follow_schedule(self.round + 1)
+            self.round += 1
+            self._choose_actor(time)
+            state, actor = self._state, self.actor
+            if inbox is None:
+                inbox = self.mailbox.open(state)
+                self.mailbox.prepare(self.round + 1)
+            self.inbox = inbox
+            if self.present:
+                if actor.steps_alone or not self._alone:
+                    # The judge may still hold the last state, so a user's law gets a copy.
+                    stepped = actor.step(state if self._built_in else state.copy(), inbox)
+                    state = returns.state(stepped, self._shape, actor, "step")
+                if self._noise and actor is self.honest:
+                    state = state + self._noise.at(self.round)
+                if self._episode and self.round % self._episode == 0:
+                    state = self._next_episode(state)
+                self._state = state
+                self.message = self._sendable(actor.message(state))
+            else:
+                self.message = None
+            self._observe()
+        except BaseException as error:
+            raise self._death(error) from error
+
+    def end(self, status: str) -> Ending:
+        """Collect the results, and close the behaviors."""
+        try:
+            results = self.results()
+            self._open.close()
+        except BaseException as error:
+            raise self._death(error) from error
+        if status != "finished":
+            return Ending(status, None, results)
+        means = {name: np.reshape(mean, -1) for name, mean in self._tail.means(self.round).items()}
+        return Ending(status, None, results, means)
+
+    def close(self) -> None:
+        """Close the behaviors of a run that has failed, unless they are closed already."""
+        try:
+            self._open.close()
+        except (Exception, SystemExit):  # the failure that came first is the one to report
+            traceback.print_exc()
+
+    def release(self) -> None:
+        """Let go of all that the behaviors hold, as a process does when it exits normally."""
+        for behavior in self._behaviors:
+            vars(behavior).clear()
+
+    def _death(self, error: BaseException) -> BaseException:
+        if isinstance(error, KeyboardInterrupt):
+            raise error
+        self.close()
+        return AgentDied("".join(traceback.format_exception(error)))
+
+    def _restart(self) -> None:
         """Forget everything, and return to the initial state."""
+        self._open.close()
         role = self.brief.role
         self.honest = self.actor = self._create(role.behavior, "behavior")
         self._phases = [
@@ -87,20 +189,19 @@ class Agent:
             if isinstance(fault, Fault):
                 fault.weights = self._no_weights
         for behavior in self._behaviors:
-            state = behavior.setup(self._state.copy())
-            if state is not None:
-                self._state = self._checked(state, behavior, "setup")
+            self._state = self._set_up(behavior, self._state, self._open)
+
+    def _set_up(self, behavior: Behavior, state: Array, closing: ExitStack) -> Array:
+        if overrides(behavior, "close"):
+            closing.callback(type(behavior).close, behavior)
+        given = behavior.setup(state.copy())
+        return state if given is None else returns.state(given, self._shape, behavior, "setup")
 
     def _create(self, plugin: Plugin, purpose: str) -> Behavior:
-        brief, behavior = self.brief, build(plugin, self.brief.run.training)
-        behavior.round, behavior.rounds = self.round, brief.role.rounds
+        brief, behavior = self.brief, build(plugin, self.brief.context)
+        behavior.round = self.round
         behavior.rng = Generator(brief.key, f"{purpose} {self.round}")
         behavior.shared_rng = Generator(brief.trial_key, "shared")
-        behavior.name, behavior.senders = brief.name, brief.senders
-        behavior.receivers, behavior.pinned = brief.receivers, brief.pinned
-        behavior.truly_faulty, behavior.always_faulty = brief.truly_faulty, brief.role.always_faulty
-        behavior.shape, behavior.batch = (self._shape[0],), brief.key.shape
-        behavior.span, behavior.circle, behavior.led = brief.run.span, self._circle, brief.led
         return behavior
 
     def _draw_state(self, round: int) -> Array:
@@ -108,11 +209,18 @@ class Agent:
         state: Array = low + (high - low) * (self._starts.at(round) + 1) / 2
         return state
 
+    def _next_episode(self, state: Array) -> Array:
+        if self.round != self._last_round:
+            state = self._draw_state(self.round)
+            for behavior in self._behaviors:
+                behavior.begin_episode(state.copy())
+        return state
+
     def _follow_schedule(self, round: int) -> None:
         while self._schedule and self._schedule[0][0] <= round:
             _, change = self._schedule.pop(0)
             if change == "restart":
-                self.restart()
+                self._restart()
             else:
                 self.present = change == "join"
 
@@ -127,74 +235,44 @@ class Agent:
                 actor.round, actor.time = self.round, time
         self.actor = actor
 
-    def inbox_of(self, payload: Array, age: Array, usable: Array) -> Inbox:
-        """The inbox of the next step, from what a mailbox once held."""
-        self._follow_schedule(self.round + 1)
-        senders, state = self.brief.senders, self._state
-        return Inbox(senders, self.layout, payload, age, usable, state, circle=self._circle)
+    def _first_message(self) -> Array | Message | None:
+        """Also sets `layout`, from the honest behavior's first message."""
+        honest, said = self.honest, []
 
-    def step(self, time: float, inbox: Inbox | None = None) -> None:
-        """Take the next step, on what the mailbox holds unless an inbox is given."""
-        if self._schedule:
-            self._follow_schedule(self.round + 1)
-        self.round += 1
-        self._choose_actor(time)
-        state, actor = self._state, self.actor
-        if inbox is None:
-            inbox = self.mailbox.open(state)
-            self.mailbox.prepare(self.round + 1)
-        self.inbox = inbox
-        if self.present:
-            if actor.steps_alone or not self._alone:
-                state = self._checked(actor.step(state, inbox), actor, "step")
-            if self._noise and actor is self.honest:
-                state = state + self._noise.at(self.round)
-            if self._episode and self.round % self._episode == 0 and self.round != actor.rounds:
-                state = self._draw_state(self.round)
-                for behavior in self._behaviors:
-                    behavior.begin_episode(state.copy())
-            self._state = state
-        self.message = self._speak()
+        def overheard(state: Array) -> Array | Message | None:
+            said.append(type(honest).message(honest, state))
+            return said[-1]
 
-    def _checked(self, state: Any, behavior: Behavior, method: str) -> Array:
-        if state is None:
-            raise TypeError(f"{type(behavior).__name__}.{method} must return the state")
-        array = np.array(state, np.float64, ndmin=1)
-        if array.shape != self._shape:
-            raise ValueError(
-                f"{type(behavior).__name__}.{method} returned shape {array.shape}, "
-                f"but the state has shape {self._shape}"
-            )
-        return array
+        honest.message = overheard  # type: ignore[method-assign]
+        try:
+            message = self.actor.message(self._state) if self.present else None
+        finally:
+            del honest.message
+        if not said and overrides(honest, "message"):
+            # It is absent, or a fault keeps it quiet. A message that is never sent could cost it
+            # something, such as a share of its mass, so a spare instance is asked.
+            with ExitStack() as closing:
+                spare = self._create(self.brief.role.behavior, "behavior")
+                said.append(spare.message(self._set_up(spare, self._state, closing)))
+        self.layout = layout_of(said[0] if said else None, self._shape, honest.bookkeeping)
+        return self._sendable(message)
 
-    def _speak(self) -> Array | Message | None:
-        """A bare array is a state-shaped value for everyone; anything else is a checked Message."""
-        if not self.present:
-            return None
-        message = self.actor.message(self._state)
-        if message is self._state or message is None:
+    def _sendable(self, message: Array | Message | None) -> Array | Message | None:
+        """A bare array is the state, for everyone; anything else is a checked Message."""
+        state = self._state
+        if message is state or message is None:
             return message
-        if not isinstance(message, Message):
-            message = Message(message)
-        sender, receivers = type(self.actor).__name__, len(self.brief.receivers)
-        value = np.array(message.value, np.float64, ndmin=1)
-        if not receivers and not value.size:
-            return None
-        if value.shape not in (self._shape, (receivers, *self._shape)):
-            raise ValueError(
-                f"{sender}.message has shape {value.shape}; it needs the state's shape, "
-                f"{self._shape}, or one such row for each of the {receivers} receivers"
-            )
-        checked = Message(value)
-        for name, given in message.fields.items():
-            checked.fields[name] = field = np.asarray(given, np.float64)
-            shape = self.layout.fields.get(name)
-            if shape is None or field.shape != shape + self._shape[1:]:
-                raise ValueError(
-                    f"{sender}.message has a field {name!r} of shape {field.shape}; "
-                    "the behavior's first message must have it too, with the same shape"
-                )
-        if message.to is not None:
-            to = np.asarray(message.to, bool)
-            checked.to = np.broadcast_to(to, (receivers, *self._shape[1:]))
-        return checked
+        if type(message) is Forgery and message.value is state and not self.layout.fields:
+            return state
+        receivers, sender = len(self.brief.receivers), type(self.actor).__name__
+        return checked(message, self.layout, self._shape, receivers, sender)
+
+    def _observe(self) -> None:
+        """Take what the behavior reports after a step, whether or not this round is logged."""
+        self.done = bool(self.honest.done)
+        if not self._built_in:
+            returns.check_weights(self.actor, self._no_weights.shape)
+        if self._has_metrics:
+            self._metrics, after = None, self._tail.after
+            if not self._built_in or after is None or self.round > after or self.done:
+                self._tail.add(self.round, self.metrics)

@@ -1,6 +1,4 @@
-"""Whether the honest agents agree. Points are (d, agents, moments or trials)."""
-
-from dataclasses import dataclass
+"""How far apart agents are. Points are (d, agents, moments or trials)."""
 
 import numpy as np
 
@@ -47,31 +45,3 @@ def together(points: Array, tolerance: float, circle: bool = False) -> Array:
         if unsure.any():
             close[unsure] = spread(points[:, :, unsure], circle) < tolerance
     return close
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """One entry for each trial. NaN stands for "never" or "does not apply"."""
-
-    agreed: Array
-    valid: Array
-    spread: Array
-    settled_round: Array
-
-
-def judge(
-    final: Array,
-    bounds: tuple[Array, Array],
-    settled_round: Array,
-    last_round: float,
-    tolerance: float,
-    circle: bool,
-) -> Verdict:
-    """`bounds` are the (d, trials) corners of the range in which the final states should lie."""
-    width = spread(final, circle)
-    settled_round = np.where(np.isnan(width), np.nan, settled_round)
-    agreed = settled_round <= 0.9 * last_round
-    low, high = bounds[0][:, None] - tolerance / 2, bounds[1][:, None] + tolerance / 2
-    inside = ((final >= low) & (final <= high)).all(axis=(0, 1))
-    valid = np.full(len(agreed), np.nan) if circle else (agreed & inside).astype(float)
-    return Verdict(agreed, valid, width, settled_round)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from marcnet.core.arrays import Array
+from marcnet.core.inbox import Layout
 from marcnet.core.randomness import Draws, per_component
 from marcnet.core.settings import Brief
 
@@ -15,18 +16,26 @@ Rounds = int | Array
 
 
 class Channel:
-    def __init__(self, brief: Brief, width: int) -> None:
+    def __init__(self, brief: Brief, layout: Layout) -> None:
         keys, effects = brief.link_keys, brief.effects
-        size = len(brief.initial_low)
         self.noisy, self.lossy, self.duplicates, self._jitters, self._reorders = (
             bool(np.any(effects[name]))
             for name in ("noise", "loss", "duplicate", "jitter", "reorder")
         )
-        self._fields = width - size
         if self.noisy:
             bound = effects["noise"]
             bound = bound[:, None] if np.ndim(bound) else bound
-            self._noise = Draws(per_component(keys, size, axis=1), "noise", bound)
+            width = layout.size
+            if layout.data_fields and np.any(effects["noise_on_fields"]):
+                width, reach = layout.width, np.zeros((len(keys), layout.width, *keys.shape[1:]))
+                reach[:, : layout.size] = 1
+                for name in layout.data_fields:
+                    reach[:, layout.slices[name]] = np.broadcast_to(
+                        effects["noise_on_fields"], keys.shape
+                    )[:, None]
+                bound = bound * reach
+            self._spared = layout.width - width  # numbers at the end of a payload
+            self._noise = Draws(per_component(keys, width, axis=1), "noise", bound)
 
         # Draws lie between -1 and 1, so a probability p is the threshold 2p - 1.
         loss, burst = effects["loss"], effects["burst"]
@@ -54,11 +63,11 @@ class Channel:
 
     def add_noise(self, payload: Array, rounds: Rounds) -> Array:
         noise = self._noise.at(rounds if isinstance(rounds, int) else rounds[:, None])
-        if not self._fields:
+        if not self._spared:
             noisy: Array = payload + noise
             return noisy
         noisy = payload.copy()
-        noisy[:, : -self._fields] += noise
+        noisy[:, : -self._spared] += noise
         return noisy
 
     def survives(self, rounds: Rounds, sent: Array | None) -> Array:

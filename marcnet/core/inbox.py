@@ -1,7 +1,7 @@
 """What a behavior sees of its neighbors at one step."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,10 @@ Shapes = Mapping[str, tuple[int, ...]]
 class Layout:
     """How a value and its named fields lie side by side in one flat payload."""
 
-    def __init__(self, size: int, fields: Shapes) -> None:
+    def __init__(self, size: int, fields: Shapes, bookkeeping: Collection[str] = ()) -> None:
         self.size = size
         self.fields = dict(fields)
+        self.data_fields = [name for name in fields if name not in bookkeeping]
         self.slices: dict[str, slice] = {}
         self.width = size
         for name, shape in fields.items():
@@ -79,9 +80,18 @@ class Inbox:
                 self.count = np.add.reduce(usable)
         self.values = frozen(values)
 
+    def of_member(self, column: int, senders: Any) -> "Inbox":
+        """What one agent of a batch sees."""
+        inbox = Inbox.__new__(Inbox)
+        inbox.senders, inbox._layout, inbox._complete = senders, self._layout, self._complete
+        inbox.payload, inbox.values = self.payload[..., column], self.values[..., column]
+        inbox.age, inbox.usable = self.age[:, column], self.usable[:, column]
+        inbox.count = self.count if self._complete else self.count[column]
+        return inbox
+
     @property
     def fields(self) -> dict[str, Array]:
-        return self._layout.split_fields(self.payload)  # on demand: many steps read none
+        return self._layout.split_fields(frozen(self.payload))  # on demand: many steps read none
 
     def __len__(self) -> int:
         return len(self.usable)

@@ -9,7 +9,16 @@ from marcnet.core.channel import Channel, DelayLine, Rounds
 from marcnet.core.inbox import Inbox, Layout
 from marcnet.core.settings import LARGEST, Brief
 
-COUNTS = ("received", "lost", "superseded", "rejected", "steps_used", "total_age", "max_age")
+COUNTS = (
+    "received",
+    "lost",
+    "superseded",
+    "rejected",
+    "steps_used",
+    "total_age",
+    "max_age",
+    "expired",
+)
 
 
 class Mailbox:
@@ -21,7 +30,7 @@ class Mailbox:
     def __init__(self, brief: Brief, layout: Layout, counting: bool = True) -> None:
         links = brief.link_keys.shape
         self._senders, self._layout, self._circle = brief.senders, layout, brief.run.circle
-        self._channel = channel = Channel(brief, layout.width)
+        self._channel = channel = Channel(brief, layout)
         lag = channel.longest_lag
         self._line = DelayLine(lag, layout.width, links) if lag else None
         self.delays = lag > 0
@@ -43,6 +52,7 @@ class Mailbox:
         self._rejected: Any = 0
         self._steps_without_news: Any = 0
         self._steps_unusable: Any = 0
+        self._steps_expired: Any = 0
         self._total_age: Any = 0
         self._max_age: Any = 0
 
@@ -125,6 +135,7 @@ class Mailbox:
         if not complete:
             age = age * usable
             self._steps_unusable += ~usable
+            self._steps_expired += _both(self._heard, ~usable)
         self._steps_without_news += stale
         self._total_age = np.add(self._total_age, age, dtype=np.int64)
         self._max_age = np.maximum(self._max_age, age)
@@ -139,6 +150,7 @@ class Mailbox:
         counts[2], counts[3] = self._received - used - waiting, self._rejected
         counts[4] = self._steps - self._steps_unusable
         counts[5], counts[6] = self._total_age, self._max_age
+        counts[7] = self._steps_expired
         return counts
 
 

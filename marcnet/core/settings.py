@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from marcnet.core.arrays import Array
+from marcnet.core.context import Context
 
 LARGEST = 1e100  # no value beyond this reaches a behavior, so its square is still finite
 
@@ -29,7 +30,7 @@ class RunSettings(Table, frozen=True):
     rounds: Count | None = None
     duration: Annotated[float, Meta(gt=0, le=1e9)] | None = None
     record_every: Count = 1
-    tolerance: Positive = 0.1
+    tolerance: Positive = 0.1  # where a file leaves it out, it follows the initial range
     space: Literal["line", "circle"] = "line"
     episode: Count | None = None  # states are drawn anew after this many rounds
     training: bool = False  # `marcnet train` sets it
@@ -51,6 +52,9 @@ class RunSettings(Table, frozen=True):
     def span(self) -> tuple[float, float]:
         return (-math.pi, math.pi) if self.circle else (0.0, 1.0)
 
+    def context(self, source: str, **more: Any) -> Context:
+        return Context(source, self.lockstep, self.training, self.circle, self.span, **more)
+
 
 class LinkEffects(Table, frozen=True):
     noise: NonNegative = 0.0
@@ -60,6 +64,7 @@ class LinkEffects(Table, frozen=True):
     jitter: NonNegative = 0.0
     duplicate: Probability = 0.0
     reorder: Probability = 0.0
+    noise_on_fields: bool = False
 
 
 class Plugin(Struct, frozen=True):
@@ -112,6 +117,19 @@ class Role(Struct, frozen=True):
         return any(each.start <= 1 and not each.stop and not each.period for each in windows)
 
     @property
+    def starts_present(self) -> bool:
+        comings = [change for _, change in self.schedule if change != "restart"]
+        return comings[:1] != ["join"]
+
+    def is_present_between(self, first: int, last: float) -> bool:
+        """Whether the schedule has the agent present in any of these rounds."""
+        present = {first: self.starts_present}
+        for round, change in self.schedule:
+            if change != "restart" and round <= last:
+                present[max(round, first)] = change == "join"
+        return any(present.values())
+
+    @property
     def plugins(self) -> list[Plugin]:
         return [self.behavior, *(phase.fault for phase in self.phases)]
 
@@ -122,9 +140,7 @@ class Brief:
 
     run: RunSettings
     role: Role
-    name: Any
-    senders: Any
-    receivers: Any
+    context: Context
     key: Array
     trial_key: Array
     link_keys: Array
@@ -134,9 +150,18 @@ class Brief:
     outages: list[tuple[int, Array, bool]]  # from this round, these links are down or not
     pace: Any  # the agent's steps for each of a sender's
     expiry: Any
-    pinned: Array
-    truly_faulty: Array
-    led: bool = False  # whether the topology has a pinned agent that may move
+
+    @property
+    def name(self) -> Any:
+        return self.context.name
+
+    @property
+    def senders(self) -> Any:
+        return self.context.senders
+
+    @property
+    def receivers(self) -> Any:
+        return self.context.receivers
 
     @property
     def clock_rate(self) -> float | None:

@@ -4,10 +4,10 @@ from typing import Literal
 
 import numpy as np
 
-from marcnet.behaviors.q_table import QTable
 from marcnet.core.arrays import Array
-from marcnet.core.behavior import Fault, Message
+from marcnet.core.behavior import Fault
 from marcnet.core.inbox import Inbox
+from marcnet.core.message import Message
 from marcnet.core.settings import NonNegative
 
 _AHEAD = 4096  # numbers drawn at once, since a draw's cost is mostly fixed
@@ -30,32 +30,38 @@ class Corrupt(Fault):
     def setup(self, state: Array) -> None:
         self._errors: list[Array] = []
         self._shared: Array | None = None
-        self._table = self.inner if isinstance(self.inner, QTable) else None
-        self._lies = {"vote": self._table.perjury()} if self._table and self.lie else {}
 
-    def _corrupted(self, values: Array) -> Array:
+    def _error(self, shape: tuple[int, ...]) -> Array:
+        error: Array = (-self.size if self.mode == "deflate" else self.size) * self.rng.random(
+            shape
+        )
+        return error
+
+    def _altered(self, values: Array, error: Array) -> Array:
         if self.mode == "zero":
-            return np.zeros(values.shape)
-        if not self._errors:
-            rounds = _AHEAD // self.shape[0] + 1
-            size = -self.size if self.mode == "deflate" else self.size
-            self._errors = list(size * self.rng.random((rounds, *self.shape)))
-        error = self._errors.pop()
+            return np.zeros(np.shape(values))
         return error if self.mode == "randomize" else values + error
 
     def step(self, state: Array, inbox: Inbox) -> Array:
-        if self._table is None or not self.deluded:
-            return super().step(state, inbox)
-        self._table.delusion = self._shared
+        self.inner.tamper("memory", self._shared if self.deluded else None)
         state = super().step(state, inbox)
-        self._table.delusion = None
+        self.inner.tamper("memory", None)
         return state
 
     def message(self, state: Array) -> Message | None:
+        self.inner.tamper("vote", self.lie)
         honest = self.inner.message(state)
+        self.inner.tamper("vote", None)
         if honest is None:
             return None
         if not isinstance(honest, Message):
             honest = Message(honest)
-        self._shared = self._corrupted(honest.value)
-        return Message(self._shared, honest.to, **honest.fields | self._lies)
+        if not self._errors:
+            self._errors = list(self._error((_AHEAD // self.shape[0] + 1, *self.shape)))
+        self._shared = self._altered(honest.value, self._errors.pop())
+        fields = dict(honest.fields)
+        for name in sorted(fields.keys() - set(self.inner.bookkeeping)):
+            field = np.asarray(fields[name], float)
+            error = self._error(field.shape[: field.ndim - len(self.batch)])
+            fields[name] = self._altered(field, error)
+        return Message(self._shared, honest.to, **fields)

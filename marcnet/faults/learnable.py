@@ -24,7 +24,6 @@ class Learnable(Learning, Motion):
     """
 
     batch_safe = True
-    deaf = False
     hears = "honest"
     kind = "learnable"
     fast = replace(
@@ -47,17 +46,16 @@ class Learnable(Learning, Motion):
         return self.shape[0]
 
     def step(self, state: Array, inbox: Inbox) -> Array:
-        honest = ~self.truly_faulty
+        honest = ~self.context.truly_faulty
         if self.learns:
             self.reward = self._discord(inbox.values, honest & inbox.usable)
-        low, high = self.span
         chosen = self.choose(state, np.where(honest[:, None], inbox.values, state))
-        return low + (high - low) * chosen
+        return self.context.span[0] + self.width * chosen
 
     def _discord(self, values: Array, counted: Array) -> Array:
         first, second = np.triu_indices(len(values), 1)
         gaps, pairs = values[first] - values[second], counted[first] & counted[second]
-        distances = length(wrap(gaps) if self.on_circle else gaps) / (self.span[1] - self.span[0])
+        distances = length(wrap(gaps) if self.circle else gaps) / self.width
         usual = 20.0 if self.preset == "paper" else 1 / np.maximum(pairs.sum(axis=0), 1)
         total = (distances * pairs).sum(axis=0)
         earned: Array = 100 * (0.5 - np.exp(-(self.sharpness or usual) * total))

@@ -3,8 +3,9 @@
 import numpy as np
 
 from marcnet.core.arrays import Array
-from marcnet.core.behavior import Fault, Message
+from marcnet.core.behavior import Fault
 from marcnet.core.inbox import Inbox
+from marcnet.core.message import Message
 from marcnet.core.settings import Finite, NonNegative, Probability
 
 
@@ -15,8 +16,8 @@ class Ranged(Fault):
     high: Finite | None = None
 
     def bounds(self) -> tuple[float, float]:
-        low = self.span[0] if self.low is None else self.low
-        high = self.span[1] if self.high is None else self.high
+        low = self.context.span[0] if self.low is None else self.low
+        high = self.context.span[1] if self.high is None else self.high
         return low, high
 
     def admit(self, name: str, senders: tuple[str, ...]) -> None:
@@ -32,17 +33,14 @@ class Ranged(Fault):
 class Motion(Fault):
     """A fault that sends its own state, whatever the honest behavior would send."""
 
-    deaf = True
-
-    def message(self, state: Array) -> Array | Message:
-        honest = self.inner.message(state)
-        return Message(state, **honest.fields) if isinstance(honest, Message) else state
+    def message(self, state: Array) -> Message:
+        return self.forged(state, state)
 
 
 class Random(Motion, Ranged):
     """Draws its state anew each round."""
 
-    batch_safe = True
+    batch_safe = deaf = True
 
     def step(self, state: Array, inbox: Inbox) -> Array:
         return self.draw(self.shape)
@@ -51,7 +49,7 @@ class Random(Motion, Ranged):
 class Constant(Motion):
     """Holds its state, or takes `value`."""
 
-    batch_safe = True
+    batch_safe = deaf = True
 
     value: Finite | None = None
 
@@ -61,14 +59,14 @@ class Constant(Motion):
     def step(self, state: Array, inbox: Inbox) -> Array:
         return state if self.held is None else self.held
 
-    def message(self, state: Array) -> Array | Message:
+    def message(self, state: Array) -> Message:
         return super().message(state if self.held is None else self.held)
 
 
 class Walk(Motion):
     """Adds a uniform step within ±`size` each round."""
 
-    batch_safe = True
+    batch_safe = deaf = True
 
     size: NonNegative = 0.1
 
@@ -80,7 +78,7 @@ class Walk(Motion):
 class Drift(Motion):
     """Adds `slope` each round."""
 
-    batch_safe = True
+    batch_safe = deaf = True
 
     slope: Finite = 0.001
 
@@ -91,7 +89,7 @@ class Drift(Motion):
 class Mimic(Motion, Ranged):
     """Moves part of the way to a target of its own each round, like an honest agent settling."""
 
-    batch_safe = True
+    batch_safe = deaf = True
 
     gain: Probability = 0.2
 

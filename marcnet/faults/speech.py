@@ -3,10 +3,13 @@
 import numpy as np
 
 from marcnet.core.arrays import Array
-from marcnet.core.behavior import Fault, Message
+from marcnet.core.behavior import Fault
 from marcnet.core.inbox import Inbox
+from marcnet.core.message import Message
 from marcnet.core.settings import Finite
 from marcnet.faults.motion import Ranged
+
+_JUNK = np.array([np.nan, np.inf, -np.inf, 1e308, -1e308])
 
 
 class TwoFaced(Ranged):
@@ -49,17 +52,15 @@ class Garbage(Fault):
     """Sends NaN, ±inf and ±1e308."""
 
     batch_safe = True
-    _JUNK = np.array([np.nan, np.inf, -np.inf, 1e308, -1e308])
 
     def message(self, state: Array) -> Message:
-        return self.forged(state, self._JUNK[self.rng.integers(len(self._JUNK), size=self.shape)])
+        return self.forged(state, _JUNK[self.rng.integers(len(_JUNK), size=self.shape)])
 
 
 class Crash(Fault):
     """Goes silent."""
 
-    batch_safe = True
-    deaf = True
+    batch_safe = deaf = True
 
     def step(self, state: Array, inbox: Inbox) -> Array:
         return state

@@ -130,17 +130,17 @@ def _sum_up(run: Run) -> None:
     unlogged = set(range(len(run.names))) - logged - roster.stages.keys()
     roster.mark((agent for agent in unlogged if not topology.site(agent).external), ABSENT)
 
-    outcome = conclude(topology, run.lives, own_code=False)  # a host may have named the code
-    outcome.rounds_per_second, outcome.fates = measured_rate(run.lives), roster.fates(run.names)
-    outcome.error = "\n".join(dict.fromkeys(errors)) or None
-    outcome.interrupted = bool(roster.at("stopped"))
+    fates, far = roster.fates(run.names), {run.names[agent] for agent in roster.stages}
+    fates |= {
+        name: fate for name, fate in (earlier.fates if earlier else {}).items() if name not in far
+    }
+    error = "\n".join(dict.fromkeys(errors)) or None
+    # A host may have named the code, so none of it is run.
+    outcome = conclude(topology, run.lives, fates, error=error, own_code=False)
+    outcome.rounds_per_second = measured_rate(run.lives)
     if earlier:
-        outcome.boot_seconds, outcome.metrics = (
-            earlier.boot_seconds,
-            earlier.metrics | outcome.metrics,
-        )
-        far = {run.names[agent] for agent in roster.stages}
-        outcome.fates |= {name: fate for name, fate in earlier.fates.items() if name not in far}
+        outcome.boot_seconds = earlier.boot_seconds
+        outcome.metrics = earlier.metrics | outcome.metrics
     with runs.in_charge(run.folder) as alone:
         if alone:
             write_json(path, outcome)

@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
+from marcnet import usercode
 from marcnet.errors import InputError, RunError
 from marcnet.fleet import bundle, ssh, wheels
 from marcnet.fleet.probe import Facts, probe
@@ -21,10 +22,6 @@ from marcnet.security.keys import Keyring, fleet_keys
 from marcnet.topology.resolved import Topology
 
 PARTS = ("libraries", "code", "files", "keys")
-
-
-# What a built-in behavior needs beyond a car's libraries.
-_NEEDS = {"marcnet.behaviors.q_table:QTable": "gymnasium>=1.0"}
 
 
 @dataclass(frozen=True)
@@ -46,12 +43,16 @@ class Fleet:
         hosts = {host: [topology.names[a] for a in agents] for host, agents in placed.items()}
         far = {agent for agents in placed.values() for agent in agents}
         used = {plugin.reference for agent in far for plugin in topology.role(agent).plugins}
+        # A stored run has no code with it, and none of the user's is loaded for that.
+        topology.use_code()
+        known = (each for each in used if topology.code or usercode.is_ours(each))
+        needs = {need for each in known for need in usercode.load(each).requirements}
         return cls(
             fleet_name(topology.source),
             hosts,
             [name for agent, name in enumerate(topology.names) if agent not in far],
             [Path(file) for file in topology.files],
-            sorted({*topology.run.requirements, *(_NEEDS[each] for each in used & _NEEDS.keys())}),
+            sorted({*topology.run.requirements, *needs}),
             {
                 host: [port for name in names if name in cars and (port := cars[name].port)]
                 for host, names in hosts.items()

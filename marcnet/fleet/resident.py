@@ -29,8 +29,9 @@ LINGER = 60.0  # seconds for which finished agents still serve their last values
 
 
 def relocated(topology: Topology, release: Path) -> Topology:
-    paths = (topology.source, *topology.files)
-    return topology.with_files_at({path: str(release / landing(Path(path))) for path in paths})
+    topology = topology.moved(lambda path: str(release / landing(Path(path))))
+    topology.use_code()
+    return topology
 
 
 class Resident:
@@ -64,7 +65,6 @@ class Resident:
         topology = order.topology
         write_manifest(self._folder, "up", topology, {})
         order.topology, order.folder = relocated(topology, self._release), str(self._folder)
-        order.import_path = [str(Path(order.topology.source).parent)]
         order.secret = read_keys(self._release / "keys.json").secret
         if cars := {topology.names[agent] for agent in order.agents} & topology.fleet.keys():
             self._ready_cars(order, sorted(cars))

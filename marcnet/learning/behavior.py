@@ -15,7 +15,7 @@ from msgspec import Meta
 
 from marcnet.core.arrays import Array, wrap
 from marcnet.core.behavior import Behavior
-from marcnet.core.settings import NonNegative, Positive, Probability, RunSettings
+from marcnet.core.settings import NonNegative, Positive, Probability
 from marcnet.errors import require
 from marcnet.learning import policy as policies
 from marcnet.learning.network import Actors, Widths, by_agent, untrained, widened
@@ -24,7 +24,6 @@ from marcnet.learning.recipe import PAPER, Recipe
 if TYPE_CHECKING:
     from marcnet.learning.learner import Learner
 
-_CIRCLE = RunSettings(space="circle").span
 _FARTHEST = 10.0  # an input is cut off here, so that a wild neighbor cannot overflow a network
 
 
@@ -58,11 +57,13 @@ class Learning(Behavior):
 
     @property
     def learns(self) -> bool:
-        return self.training and not self.frozen
+        return self.context.training and not self.frozen
 
     @property
-    def on_circle(self) -> bool:
-        return self.span == _CIRCLE
+    def width(self) -> float:
+        """Of the span in which states usually lie."""
+        low, high = self.context.span
+        return high - low
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -81,28 +82,30 @@ class Learning(Behavior):
 
     # Before a run
 
-    def locate(self, name: str, path: Path) -> Path | None:
-        if name == "policy" and self.learns:
-            return None  # it may name the very folder that this run is to make
-        file = path / f"{name}.npz" if path.is_dir() else path
-        if not file.exists():
-            advice = "name the folder of a training run"
-            if not path.exists() and path.suffix != ".npz":
-                train = shlex.join(["marcnet", "train", self.source, "--out", str(path)])
-                file, advice = path, f"{advice}, or make it with `{train}`"
-            raise ValueError(f"there is no {file}; {advice}")
-        return file
-
-    def state_size(self) -> None:
+    def validate(self) -> None:
+        # While it learns, `policy` may name the very folder that this run is to make.
+        self.policy = None if self.learns else self._file("policy", self.policy)
+        self.checkpoint = self._file("checkpoint", self.checkpoint)
         if self.recipe.memory < self.recipe.minibatch:
             raise ValueError(f"memory must hold a minibatch, which is {self.recipe.minibatch}")
+
+    def _file(self, name: str, path: Path | None) -> Path | None:
+        """The archive that a parameter names, directly or by the folder of its training run."""
+        file = path / f"{name}.npz" if path and path.is_dir() else path
+        if path and file and not file.exists():
+            advice = "name the folder of a training run"
+            if not path.exists() and path.suffix != ".npz":
+                train = shlex.join(["marcnet", "train", self.context.source, "--out", str(path)])
+                file, advice = path, f"{advice}, or make it with `{train}`"
+            raise ValueError(f"{name}: there is no {file}; {advice}")
+        return file
 
     def admit(self, name: str, senders: tuple[str, ...]) -> None:
         if not (senders or self.steps_alone):
             return
         trained = self._stored.get((self.kind, name))
         misfit = trained and self._misfit(trained.entry, senders)
-        train = f"marcnet train {shlex.quote(self.source)}"
+        train = f"marcnet train {shlex.quote(self.context.source)}"
         if self.learns:
             require("training", "learn", "torch")
             if trained and "buffer" not in trained.arrays:
@@ -112,7 +115,7 @@ class Learning(Behavior):
                     f"{self.checkpoint} {misfit}; resume with the file and the settings that "
                     "began the training"
                 )
-        elif self.always_faulty and not self.steps_alone:
+        elif self.context.always_faulty and not self.steps_alone:
             pass  # a fault hides this law from first round to last
         elif self.policy is None:
             raise ValueError(
@@ -131,7 +134,7 @@ class Learning(Behavior):
             )
         if entry.size != self.shape[0]:
             return f"was trained on states of size {entry.size}, not {self.shape[0]}"
-        if entry.span != self.span:
+        if entry.span != self.context.span:
             return "was trained in another run.space"
         wanted = self._widths(len(senders))
         if entry.widths[::3] != wanted[::3] or (self.learns and entry.widths != wanted):
@@ -188,9 +191,9 @@ class Learning(Behavior):
 
     def observe(self, state: Array, values: Array) -> Array:
         """The agent's state and then its neighbors', with the span mapped to ±1."""
-        low, high = self.span
+        low, high = self.context.span
         rows = np.concatenate([state[None], values])
-        if self.on_circle:  # a heading may have wound many turns away
+        if self.circle:  # a heading may have wound many turns away
             rows += wrap(state) - state
         rows = ((rows - (low + high) / 2) * (2 / (high - low))).clip(-_FARTHEST, _FARTHEST)
         return by_agent(rows.reshape(-1, *self.batch))

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from marcnet import api
+from marcnet import api, usercode
 from marcnet.core.arrays import Array
-from marcnet.core.plugins import build, load_class
+from marcnet.core.context import Context
+from marcnet.core.plugins import build
 from marcnet.core.settings import Plugin, Role
 from marcnet.errors import InputError, require
 from marcnet.learning import policy as policies
@@ -125,9 +126,9 @@ def learners(topology: Topology) -> list[Plugin]:
 
 
 def _learns(plugin: Plugin) -> bool:
-    if not issubclass(load_class(plugin.reference), Learning):
+    if not issubclass(usercode.load(plugin.reference), Learning):
         return False
-    behavior: Any = build(plugin, training=True)
+    behavior: Any = build(plugin, Context(training=True))
     return bool(behavior.learns)
 
 

@@ -3,6 +3,7 @@
 import itertools
 import sys
 import time
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -15,7 +16,7 @@ from marcnet.errors import InputError
 from marcnet.records.log import writing
 from marcnet.topology.resolved import Topology, from_plain, to_plain
 
-FORMAT = 1
+FORMAT = 2
 
 T = TypeVar("T")
 
@@ -34,6 +35,7 @@ class Manifest(Struct):
     versions: dict[str, str]
     topology: Topology
     agents: dict[str, Process]
+    code: dict[str, str] = {}  # the SHA-256 of each file of the user's code that ran
 
 
 class Fate(Struct):
@@ -45,7 +47,7 @@ class Fate(Struct):
 
 
 class Outcome(Struct):
-    agreed: bool
+    agreed: bool | None  # None where the logs cannot tell, or the law is not judged
     valid: bool | None
     spread: float | None
     settled_round: int | None
@@ -56,6 +58,10 @@ class Outcome(Struct):
     interrupted: bool = False
     error: str | None = None  # why the whole run failed, if it did
     fates: dict[str, Fate] = {}
+    honest: int | None = None  # how many; this and the next are None in format 1
+    survivors: int | None = None  # the honest agents that were present and alive at the end
+    met_at_start: bool = False  # the initial states were within the tolerance already
+    nan_share: dict[str, float] = {}  # of the honest agents, for each metric that some had as NaN
 
 
 def create_folder(out: str | Path | None, source: str | Path, inner: str = "logs") -> Path:
@@ -117,5 +123,8 @@ def write_manifest(
         "python": sys.version.split()[0],
         "numpy": np.__version__,
     }
-    manifest = Manifest(FORMAT, runtime, topology.seed, versions, topology, agents)
+    sources = topology.code.sources if topology.code else {}
+    digests = {path: sha256(text).hexdigest() for path, text in sources.items()}
+    stored = msgspec.structs.replace(topology, code=None)  # sharing a run must not share the code
+    manifest = Manifest(FORMAT, runtime, topology.seed, versions, stored, agents, digests)
     write_json(folder / "run.json", manifest)

@@ -30,6 +30,17 @@ class Header(Struct):
     degree: int
     size: int
     fields: dict[str, tuple[int, ...]]
+    format: int = 1
+    # Columns among the metrics that a device gave, not the behavior.
+    readings: tuple[str, ...] = ("car.x", "car.y", "car.yaw", "car.limited")
+
+
+class Sent(Struct, array_like=True):
+    """A message other than the bare state."""
+
+    value: bytes
+    fields: dict[str, bytes]
+    to: bytes | None
 
 
 class Steps(Struct):
@@ -46,6 +57,16 @@ class Steps(Struct):
     metrics: dict[str, memoryview]
     counts: memoryview | None  # of this life so far
     began: float  # when this life took its first step
+    sent: dict[int, Sent | None] = {}  # by row, where it is not the state; None is silence
+
+
+class States(Struct):
+    """In a thinned log: the rounds that the judge needs, whether `Steps` has them or not."""
+
+    round: memoryview
+    time: memoryview
+    present: memoryview
+    state: memoryview
 
 
 class Event(Struct):
@@ -61,10 +82,11 @@ class End(Struct):
     status: str
     error: str | None = None
     results: dict[str, tuple[str, tuple[int, ...], bytes]] = {}  # dtype, shape and data
+    means: dict[str, bytes] | None = None  # of each metric over the last tenth, if it finished
 
 
-_KINDS = (Header, Steps, Event, End)
-Record = TypeVar("Record", Header, Steps, Event, End)
+_KINDS = (Header, Steps, Event, End, States)
+Record = TypeVar("Record", Header, Steps, Event, End, States)
 
 
 @contextmanager
@@ -101,6 +123,7 @@ class Block:
     metrics: dict[str, Array]  # (rounds, agents) each
     counts: Array | None  # (COUNTS, neighbors, agents); a large batch has them only now and then
     began: float
+    sent: dict[int, Sent | None]
 
 
 class Log:
@@ -112,7 +135,8 @@ class Log:
         with self.path.open("rb", buffering=0) as file:
             size = os.fstat(file.fileno()).st_size
             while start + _PREFIX.size <= size:
-                length, kind = _PREFIX.unpack(os.pread(file.fileno(), _PREFIX.size, start))
+                file.seek(start)
+                length, kind = _PREFIX.unpack(file.read(_PREFIX.size))
                 start += _PREFIX.size
                 if not 1 <= kind <= len(_KINDS) or start + length > size:
                     return
@@ -145,11 +169,19 @@ class Log:
     def blocks(self, backwards: bool = False) -> Iterator[Block]:
         return map(self._block, self.records(Steps, backwards))
 
+    def states(self, backwards: bool = False) -> Iterator[tuple[Array, Array, Array, Array]]:
+        """Rounds, times, presence and states, for as many rounds as the log has them."""
+        kind: Any = States if any(span[0] is States for span in self._spans()) else Steps
+        for each in self.records(kind, backwards):
+            rounds = np.frombuffer(each.round, "<i8")
+            states = np.frombuffer(each.state, "<f8").reshape(len(rounds), self.header.size, -1)
+            yield rounds, np.frombuffer(each.time, "<f8"), np.frombuffer(each.present, "?"), states
+
     def news(self) -> Iterator[Block | Event | End]:
         """What was added since the last call, a record at a time."""
         for kind, start, length in self._spans(self._followed):
             self._followed = start + length
-            record: Any = None if kind is Header else self._decode(kind, start, length)
+            record: Any = None if kind in (Header, States) else self._decode(kind, start, length)
             if record:
                 yield self._block(record) if isinstance(record, Steps) else record
 
@@ -160,18 +192,34 @@ class Log:
     def end(self) -> End | None:
         return next(self.records(End), None)
 
-    def results(self) -> list[dict[str, Array]]:
-        """What each agent's behavior stored when it ended."""
-        end, agents = self.end(), len(self.header.agents)
-        arrays = {
+    def results(self) -> dict[str, Array]:
+        """What the behavior stored when it ended, with agents on the last axis."""
+        end = self.end()
+        return {
             name: np.frombuffer(data, dtype).reshape(shape)
             for name, (dtype, shape, data) in (end.results if end else {}).items()
         }
-        return [{name: a[..., column] for name, a in arrays.items()} for column in range(agents)]
+
+    def means(self) -> dict[str, Array] | None:
+        if (end := self.end()) is None or end.means is None:
+            return None
+        return {name: np.frombuffer(data, "<f8") for name, data in end.means.items()}
+
+    def seal(self, status: str, error: str | None, round: int, time: float) -> None:
+        """End the log of an agent that was killed, unless it had ended the log itself."""
+        if self.path.exists() and self.header.agents and not self.end():
+            with writing(self.path):
+                os.truncate(self.path, max(start + length for _, start, length in self._spans()))
+            death = Event("died", round, time, self.header.agents[0], None, error or "")
+            append(self.path, [*[death] * (status == "died"), End(status, error)])
 
     def _block(self, steps: Steps) -> Block:
         header, rounds = self.header, np.frombuffer(steps.round, "<i8")
-        tallies = (len(COUNTS), header.degree, len(header.agents))
+        counts = None
+        if steps.counts is not None:  # format 1 lacks the last of them
+            counts = np.zeros((len(COUNTS), header.degree, len(header.agents)), np.int64)
+            stored = np.frombuffer(steps.counts, "<i8")
+            counts.reshape(-1)[: len(stored)] = stored
 
         def column(data: memoryview | None, dtype: str, *inner: int, usual: int = 0) -> Array:
             shape = (len(rounds), *inner, len(header.agents))
@@ -190,6 +238,7 @@ class Log:
             column(steps.age, "<i4", header.degree),
             column(steps.usable, "?", header.degree, usual=True),
             {name: column(data, "<f8") for name, data in steps.metrics.items()},
-            None if steps.counts is None else np.frombuffer(steps.counts, "<i8").reshape(tallies),
+            counts,
             steps.began,
+            steps.sent,
         )

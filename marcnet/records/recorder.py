@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from marcnet.core.agent import Agent
+from marcnet.core.agent import Agent, Ending
 from marcnet.core.arrays import Array
-from marcnet.records.log import End, Event, Header, Steps, append
+from marcnet.core.message import Message
+from marcnet.records.folder import FORMAT
+from marcnet.records.log import End, Event, Header, Sent, States, Steps, append
 
 CAR_CURVES = ("car.x", "car.y", "car.yaw", "car.limited")  # logged beside the metrics
 
 _MOST_ROWS = 512
 _MOST_BYTES = 2**20
 _COUNT_EVERY = 64  # rows; where each row is a block, the counts would be most of the log
+_MOST_FOR_JUDGE = 2**24  # bytes of states that a thinned log keeps for the judge
 
 
 class Recorder:
@@ -25,7 +28,9 @@ class Recorder:
         agent: Agent,
         counts: Callable[[], Array] | None = None,
         car_curves: Callable[[], Mapping[str, Any]] | None = None,
+        for_judge: bool = False,
     ) -> None:
+        """`for_judge`: nobody judges this run as it goes, so a thinned log must tell enough."""
         self._path, self._agents, self._agent = path, agents, agent
         self._counts = counts or agent.mailbox.counts
         self._car_curves = car_curves
@@ -37,18 +42,29 @@ class Recorder:
         self._capacity = min(_MOST_ROWS, _MOST_BYTES // row_bytes + 1)
         self._rows: list[tuple[Any, ...]] = []
         self._metrics: list[tuple[int, dict[str, bytes]]] = []
-        self._pending: list[Any] = [Header(agents, links[0], layout.size, layout.fields)]
-        self._first_round = self._noted = self._stepped = agent.round
+        self._sent: dict[int, Sent | None] = {}
+        readings = CAR_CURVES if car_curves else ()
+        self._pending: list[Any] = [
+            Header(agents, links[0], layout.size, layout.fields, FORMAT, readings)
+        ]
+        # Agreement is decided in the last tenth. An eighth leaves room for clocks that differ.
+        role, self._episode = agent.brief.role, agent.brief.run.episode
+        kept = (role.rounds or 0) // 8 + 2
+        fits = kept * 8 * (layout.size + 2) <= _MOST_FOR_JUDGE
+        wanted = for_judge and self._every > 1 and fits and not role.faulty
+        self._judged_from = role.rounds - kept if role.rounds and wanted else None
+        self._states: list[tuple[int, float, bool, bytes]] = []
+        self._first_round = self._noted = self.last_round = agent.round
         self._scheduled = [each for each in self._schedule() if each[0] >= agent.round]
         self._began = self._time = 0.0
-        self._uncounted = 0
+        self._uncounted, self._noted_state = 0, -1
 
     def note_start(self, time: float = 0.0) -> None:
         self._add_row(time)
         self.flush()
 
     def note_step(self, time: float) -> None:
-        round = self._stepped = self._agent.round
+        round = self.last_round = self._agent.round
         self._time = time
         if round == self._first_round + 1:
             self._began = time
@@ -58,6 +74,10 @@ class Recorder:
             if len(self._rows) >= self._capacity:  # not after: `close` needs a row for its counts
                 self.flush(counted=self._uncounted >= _COUNT_EVERY)
             self._add_row(time)
+        elif self._judged_from is not None and (
+            round >= self._judged_from or (self._episode and round % self._episode == 0)
+        ):
+            self._add_state(time)
 
     def note_event(self, kind: str, time: float, neighbor: int | None, detail: str = "") -> None:
         event = Event(kind, self._agent.round, time, self._agents[0], neighbor, detail)
@@ -92,16 +112,12 @@ class Recorder:
             heard = bytes(8 * links * agent.layout.width), bytes(4 * links), bytes(links)
         else:
             heard = inbox.payload.tobytes(), inbox.age.tobytes(), inbox.usable.tobytes()
-        if weights is None:
-            given = self._unknown_weights
-        elif (weights := np.asarray(weights, np.float64)).shape == self._links:
-            given = weights.tobytes()
-        else:
-            raise ValueError(
-                f"{type(agent.actor).__name__}.weights has shape {weights.shape}; "
-                f"it needs one number for each neighbor, {self._links}"
-            )
-        metrics = agent.metrics()
+        given = self._unknown_weights if weights is None else np.asarray(weights, float).tobytes()
+        if type(agent.message) is not np.ndarray and self._every == 1:
+            self._sent[len(self._rows)] = as_sent(agent.message)
+        if self._judged_from is not None:
+            self._add_state(time)
+        metrics = agent.metrics
         if self._car_curves:
             metrics = {**metrics, **self._car_curves()}
         if metrics:
@@ -112,7 +128,17 @@ class Recorder:
         self._noted = agent.round
         self._uncounted += 1
 
+    def _add_state(self, time: float) -> None:
+        agent = self._agent
+        if self._noted_state != agent.round:
+            self._noted_state = agent.round
+            self._states.append((agent.round, time, agent.present, agent.state.tobytes()))
+
     def flush(self, counted: bool = True) -> None:
+        if self._states:
+            *columns, states = zip(*self._states, strict=True)
+            self._pending.append(States(*_clock(*columns), memoryview(b"".join(states))))
+            self._states = []
         if self._rows:
             rounds, times, present, *columns = zip(*self._rows, strict=True)
             missing = np.full(len(self._agents), np.nan).tobytes()
@@ -124,9 +150,7 @@ class Recorder:
                     metrics[name][index] = value
             state, weights, payload, age, usable = (memoryview(b"".join(c)) for c in columns)
             steps = Steps(
-                np.array(rounds, "<i8").data,
-                np.array(times, "<f8").data,
-                memoryview(bytes(present)),
+                *_clock(rounds, times, present),
                 state,
                 weights,
                 payload,
@@ -135,19 +159,39 @@ class Recorder:
                 {name: memoryview(b"".join(column)) for name, column in metrics.items()},
                 memoryview(self._counts().tobytes()) if counted else None,
                 self._began,
+                self._sent,
             )
             self._pending.append(steps)
-            self._rows, self._metrics = [], []
+            self._rows, self._metrics, self._sent = [], [], {}
             self._uncounted *= not counted
         if self._pending:
             records, self._pending = self._pending, []
             append(self._path, records)
 
-    def close(self, status: str, error: str | None = None) -> None:
-        """The last round is recorded however thin the log, unless it failed or was cut off."""
-        if error is None and self._noted != self._stepped == self._agent.round:
+    def note_last(self) -> None:
+        """Record the last round however thin the log, unless an interrupt cut its step short."""
+        if self._noted != self.last_round == self._agent.round:
             self._add_row(self._time)
+
+    def close(self, ending: Ending, time: float) -> None:
+        if ending.error:
+            death = Event("died", self.last_round + 1, time, self._agents[0], None, ending.error)
+            self._pending.append(death)
         self.flush()
-        arrays = {} if error else self._agent.results()
-        results = {name: (a.dtype.str, a.shape, a.tobytes()) for name, a in arrays.items()}
-        append(self._path, [End(status, error, results)])
+        results = {name: (a.dtype.str, a.shape, a.tobytes()) for name, a in ending.results.items()}
+        means = ending.means
+        stored = None if means is None else {name: mean.tobytes() for name, mean in means.items()}
+        append(self._path, [End(ending.status, ending.error, results, stored)])
+
+
+def _clock(rounds: Any, times: Any, present: Any) -> tuple[memoryview, memoryview, memoryview]:
+    return np.array(rounds, "<i8").data, np.array(times, "<f8").data, memoryview(bytes(present))
+
+
+def as_sent(message: Any) -> Sent | None:
+    if not isinstance(message, Message):
+        return None
+    fields = {name: field.tobytes() for name, field in message.fields.items()}
+    return Sent(
+        message.value.tobytes(), fields, None if message.to is None else message.to.tobytes()
+    )

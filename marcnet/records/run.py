@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from marcnet.core.arrays import Array
-from marcnet.records.folder import Manifest, Outcome, read_json
+from marcnet.records.folder import Fate, Manifest, Outcome, read_json
 from marcnet.records.log import Block, Event, Log
 from marcnet.records.outcome import Lives, conclude
-from marcnet.records.summary import summarize
+from marcnet.records.summary import link_troubles, summarize
 from marcnet.topology.events import node_index
 from marcnet.topology.resolved import Topology
 
@@ -79,14 +79,27 @@ class Run:
         path = self.folder / "outcome.json"
         if path.exists():
             return read_json(path, Outcome)
-        outcome = conclude(self.topology, self.lives, own_code=False)
-        outcome.interrupted = any(logs[-1].end() is None for logs in self.lives)
-        return outcome
+        return conclude(self.topology, self.lives, self.logged_fates, own_code=False)
+
+    @property
+    def logged_fates(self) -> dict[str, Fate]:
+        """Those of the agents whose logs say that they did not simply finish."""
+        return {
+            self.names[agent]: Fate(end.status, end.error, len(logs) - 1)
+            for logs in self.lives
+            if (end := logs[-1].end()) and (end.status != "finished" or len(logs) > 1)
+            for agent in logs[0].header.agents
+        }
 
     @cached_property
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
         return {"run": str(self.folder), **summarize(self.topology, self.lives, self.outcome)}
+
+    @property
+    def link_troubles(self) -> tuple[int, int | None]:
+        """The summary's `deadlines_fired` and `values_expired`, without the cost of the rest."""
+        return link_troubles(self.lives)
 
     def blocks(self) -> Iterator[Block]:
         """Everything recorded, a little at a time and in order for each agent."""
@@ -164,7 +177,7 @@ class Run:
     def results(self, name: str | int) -> dict[str, Array]:
         """What the agent's behavior stored when it ended."""
         number, column = self._columns[node_index(self.topology.graph, name, str(self.folder))]
-        return self.lives[number][-1].results()[column]
+        return {key: array[..., column] for key, array in self.lives[number][-1].results().items()}
 
     @cached_property
     def events(self) -> list[dict[str, Any]]:

@@ -11,6 +11,8 @@ from marcnet.records.log import Event
 from marcnet.records.outcome import Lives, last_block
 from marcnet.topology.resolved import Topology
 
+_MAX_AGE = COUNTS.index("max_age")
+
 
 def _nullable(values: Array) -> list[Any]:
     known = np.isfinite(values)
@@ -28,6 +30,16 @@ def measured_rate(lives: list[Lives]) -> float | None:
     return float(np.median(rates)) if rates else None
 
 
+def link_troubles(lives: list[Lives]) -> tuple[int, int | None]:
+    """How often a deadline fired, and a step found a value expired. Format 1 lacks the second."""
+    logs = [log for each in lives for log in each]
+    deadlines = sum(event.kind == "deadline" for log in logs for event in log.records(Event))
+    if any(log.header.format == 1 for log in logs):
+        return deadlines, None
+    tallies = (tally for log in logs if (tally := log.counts()) is not None)
+    return deadlines, sum(int(tally[COUNTS.index("expired")].sum()) for tally in tallies)
+
+
 def summarize(topology: Topology, lives: list[Lives], outcome: Outcome) -> dict[str, Any]:
     graph, names = topology.graph, topology.names
     rounds = np.zeros(len(graph), int)
@@ -35,19 +47,19 @@ def summarize(topology: Topology, lives: list[Lives], outcome: Outcome) -> dict[
     weights = np.full(len(graph.senders), np.nan)
     counts = np.zeros((len(COUNTS), len(graph.senders)), int)
     statuses = np.where(topology.external, "external", "died").astype(object)
-    deadlines = 0
+    deadlines, expired = link_troubles(lives)
     for logs in lives:
         agents, end = logs[0].header.agents, logs[-1].end()
         arcs = np.add.outer(np.arange(logs[0].header.degree), graph.first_arc[agents])
         statuses[agents] = end.status if end else "unfinished"
         for log in logs:
-            deadlines += sum(event.kind == "deadline" for event in log.records(Event))
             if last := last_block([log]):
                 rounds[agents], states[agents] = last.round[-1], last.state[-1].T
                 weights[arcs] = last.weights[-1]
             if (tally := log.counts()) is not None:
-                counts[:-1, arcs] += tally[:-1]
-                counts[-1, arcs] = np.maximum(counts[-1, arcs], tally[-1])
+                oldest = np.maximum(counts[_MAX_AGE, arcs], tally[_MAX_AGE])
+                counts[:, arcs] += tally
+                counts[_MAX_AGE, arcs] = oldest
 
     senders = [names[sender] for sender in graph.senders.tolist()]
     given, first_arc, reports = _nullable(weights), graph.first_arc.tolist(), {}
@@ -65,7 +77,7 @@ def summarize(topology: Topology, lives: list[Lives], outcome: Outcome) -> dict[
             "error": fate.error,
         }
 
-    received, lost, superseded, rejected, used, total_age, max_age = counts
+    received, lost, superseded, rejected, used, total_age, max_age, _ = counts
     with np.errstate(invalid="ignore"):
         ages = _nullable(total_age / used), _nullable(np.where(used, max_age, np.nan))
     receivers = [names[receiver] for receiver in graph.receivers.tolist()]
@@ -78,10 +90,16 @@ def summarize(topology: Topology, lives: list[Lives], outcome: Outcome) -> dict[
         "valid": outcome.valid,
         "spread": outcome.spread,
         "settled_round": outcome.settled_round,
+        "tolerance": topology.run.tolerance,
+        "met_at_start": outcome.met_at_start,
+        "honest": outcome.honest,
+        "survivors": outcome.survivors,
         "metrics": outcome.metrics,
+        "nan_share": outcome.nan_share,
         "boot_seconds": outcome.boot_seconds,
         "rounds_per_second": outcome.rounds_per_second,
         "deadlines_fired": deadlines,
+        "values_expired": expired,
         "interrupted": outcome.interrupted,
         "error": outcome.error,
         "agents": reports,

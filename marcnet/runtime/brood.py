@@ -1,5 +1,6 @@
 """One machine's agent processes: their sockets, their forking, and their restarts and ends."""
 
+import atexit
 import gc
 import mmap
 import os
@@ -8,15 +9,17 @@ import socket
 import sys
 import time
 import traceback
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from marcnet import tuning
-from marcnet.core.plugins import build
+from marcnet.core.plugins import build, is_built_in
 from marcnet.errors import RunError
 from marcnet.records.folder import log_path
+from marcnet.records.log import Log
 from marcnet.runtime.exposure import Exposure, advertised, listen
 from marcnet.runtime.links import Sender
 from marcnet.runtime.orders import (
@@ -33,6 +36,7 @@ from marcnet.runtime.process import AgentProcess, Assignment
 from marcnet.security.curve import Credentials
 from marcnet.security.keys import Keyring
 from marcnet.topology.population import Population
+from marcnet.usercode import isolation
 
 _GRACE = 0.8  # seconds between asking agents to stop and killing them
 
@@ -41,9 +45,15 @@ class Brood:
     def __init__(self, order: Prepare, replies: int, private: Path) -> None:
         self._order, self._replies, self._topology = order, replies, order.topology
         sys.path += [folder for folder in order.import_path if folder not in sys.path]
+        isolation.log_like_caller(order.log_levels)
+        atexit._clear()  # an agent runs those that plug-ins register, and no others
+        order.topology.use_code()
         for role in {id(role): role for role in map(order.topology.role, order.agents)}.values():
             for plugin in role.plugins:
-                build(plugin, order.topology.run.training).preload()
+                build(plugin, order.topology.context(role)).preload()
+            if not is_built_in(role):
+                isolation.seed_globals(0)  # this imports them once for all
+                isolation.flush_files()  # or each agent would write what a buffer holds
         self._population = Population([order.topology])
         degree = int((self._population.degree + self._population.audience).max())
         tuning.allow_open_files(len(order.agents) + 6 * degree + 256)
@@ -186,17 +196,31 @@ class Brood:
             if last.stage in ("finished", "stopped"):
                 continue
             if not may_restart and last.stage != "died":
+                self._seal_log(agent, "stalled" if last.stage == "stalled" else "stopped", None)
                 self.reply(Report(agent, "stopped", last.pid))
                 continue
             error = last.error or _cause(os.waitstatus_to_exitcode(ended[1]))
-            if may_restart and self._lives[agent] < self._topology.role(agent).restarts:
+            next_round = self._seal_log(agent, "died", error)
+            role = self._topology.role(agent)
+            may_go_on = may_restart and next_round <= (role.rounds or next_round)
+            if may_go_on and self._lives[agent] < role.restarts:
                 self.reply(Report(agent, "restarting", last.pid, error))
                 self._lives[agent] += 1
-                self._fork(agent, int(self._vitals[agent, 1]) + 1 if self.started else 0)
+                self._fork(agent, next_round if self.started else 0)
             else:
                 self.reply(Report(agent, "died", last.pid, error))
                 self._listeners.pop(agent).close()
         return len(self._children) < before
+
+    def _seal_log(self, agent: int, status: str, error: str | None) -> int:
+        """End the log of an agent that could not. Returns the first round that it did not take."""
+        log = Log(log_path(Path(self._order.folder), agent, self._lives[agent]))
+        last = next(log.blocks(backwards=True), None) if log.path.exists() else None
+        round = int(max(self._vitals[agent, 1], last.round[-1] if last else -1)) + 1
+        elapsed = time.monotonic() - self._start_time[0] if self.started else 0.0
+        with suppress(RunError):  # the disk is full, and the agents have said so
+            log.seal(status, error, round, float(elapsed))
+        return round
 
     def watch_for_stalls(self) -> None:
         if self.started:

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from marcnet.errors import RunError
 from marcnet.records.folder import Process, write_json, write_manifest
-from marcnet.records.outcome import conclude, finite
+from marcnet.records.outcome import conclude
 from marcnet.records.run import read_lives
 from marcnet.records.summary import measured_rate
 from marcnet.runtime.exposure import Exposure
@@ -33,6 +34,7 @@ from marcnet.runtime.pipes import readable
 from marcnet.runtime.roster import ABSENT, BOOTING, ENDED, UNREACHABLE, Roster
 from marcnet.text import for_terminal
 from marcnet.topology.resolved import Topology
+from marcnet.usercode import isolation
 
 if TYPE_CHECKING:
     from marcnet.vehicles.station.operator import Operator
@@ -102,6 +104,9 @@ class Coordinator:
             if not launcher.host:  # another machine fills these in for itself
                 order.folder, order.import_path = str(self._folder.absolute()), sys.path
                 order.secret = self._crew.secret
+            elif topology.code:
+                order.topology = replace(topology, code=replace(topology.code, pickled={}))
+            order.log_levels = isolation.logging_levels()
             launcher.order(order)
         if not self._wait(lambda: not self._unbound, expires):
             raise RunError(f"the plug-ins did not load within run.boot_timeout ({seconds:g} s)")
@@ -248,13 +253,12 @@ class Coordinator:
 
     def _conclude(self, interrupted: bool, failure: str | None) -> None:
         topology, lives = self._topology, read_lives(self._folder)
-        outcome = conclude(topology, lives)
-        outcome.boot_seconds, outcome.rounds_per_second = self._boot_seconds, measured_rate(lives)
-        outcome.interrupted, outcome.error = interrupted, failure
-        if self._operator:
-            outcome.metrics |= {name: finite(x) for name, x in self._operator.metrics().items()}
         self._roster.mark(self._absent, ABSENT)
-        outcome.fates = self._roster.fates(topology.names)
+        measured = self._operator.metrics() if self._operator else {}
+        fates = self._roster.fates(topology.names)
+        outcome = conclude(topology, lives, fates, measured=measured, error=failure)
+        outcome.boot_seconds, outcome.rounds_per_second = self._boot_seconds, measured_rate(lives)
+        outcome.interrupted |= interrupted
         try:
             write_json(self._folder / "outcome.json", outcome)
         except RunError as error:

@@ -22,13 +22,14 @@ def check_runnable(topology: Topology) -> None:
         )
     if topology.external.all():
         raise InputError(f"{topology.source}: agents: all are external, so there is nothing to run")
-    if any(
-        plugin.reference.startswith("__main__:") for r in topology.roles for plugin in r.plugins
-    ):
+    far = (topology.role(agent) for agents in topology.hosts.values() for agent in agents)
+    if any(plugin.reference.startswith("__main__:") for role in far for plugin in role.plugins):
         raise InputError(
-            f"{topology.source}: other processes cannot see a class that a script or a notebook "
+            f"{topology.source}: other hosts cannot see a class that a script or a notebook "
             'defines; put it in a file, and name it as "file.py:Class"'
         )
+    if topology.code:
+        topology.code.pack()
     Exposure(topology).check()
 
 

@@ -83,7 +83,7 @@ class Links:
 
     def publish(self) -> None:
         round = self._agent.round
-        self.outlet.publish(round, self._agent.message)
+        self.outlet.publish(round, self._agent.message, self._agent.layout)
         if self._lockstep and round % self._acknowledge_every == 0:
             self.acknowledge()
             self.read()

@@ -10,6 +10,7 @@ from marcnet.core.inbox import Layout
 from marcnet.runtime.wire import FINAL, REPEAT, WAITING, Frame, Undecodable, decode, window
 
 _CLOCK_SLACK = 1.25  # how much faster than its stated rate a sender may seem
+_RESEND_SECONDS = 0.3  # in which a sender answers a new subscription with its recent rounds
 
 
 class Neighbor:
@@ -24,7 +25,7 @@ class Neighbor:
         self._retired: deque[int | None] = deque(maxlen=16)
         self._anchor, self._anchored_at = 0, 0.0
         self.believes_any_round = not in_step
-        self.heard_at = 0.0
+        self.heard_at = self._overtaken_at = 0.0
         self.given_up = self.final = self.waiting = self.spoke_last = False
         self.lost = self.skipped = self.rejected = 0
 
@@ -51,6 +52,11 @@ class Neighbor:
                 self.final, self.waiting = bool(frame.flags & FINAL), bool(frame.flags & WAITING)
             return False
 
+        if self._epoch is None and self._rate is None and 0 < own_round < round:
+            # We have restarted, and a live frame has overtaken the copies that we are owed.
+            self._overtaken_at = self._overtaken_at or now
+            if now - self._overtaken_at < _RESEND_SECONDS:
+                return False
         if self.believes_any_round and frame.epoch not in self._retired:
             self._anchor, self._anchored_at, self.believes_any_round = round, now, False
         if self._rate is None:
@@ -66,9 +72,11 @@ class Neighbor:
         else:
             self._retired.append(self._epoch)
             self._epoch = frame.epoch
-            self._drop(len(self.pending))
+            # A lockstep receiver that lags still needs the rounds of the sender's last life.
+            while self.pending and (self._rate or self.pending[-1][0] >= round):
+                self.skipped += self.pending.pop()[1] is not None
         if len(self.pending) > 2 * self._window:
-            self._drop(1)
+            self.skipped += self.pending.popleft()[1] is not None
         self.pending.append((round, payload, now))
         self.newest, self.heard_at, self.spoke_last = round, now, payload is not None
         self.final = frame.flags & FINAL != 0
@@ -82,14 +90,12 @@ class Neighbor:
         parts, sizes = [value], [self._value_bytes]
         for name, span in self._layout.slices.items():
             sizes.append(8 * (span.stop - span.start))
-            parts.append((frame.fields or {}).get(name, bytes(sizes[-1])))
+            field = (frame.fields or {}).get(name)
+            field = field.get(self._receiver) if isinstance(field, dict) else field
+            parts.append(bytes(sizes[-1]) if field is None else field)
         if list(map(len, parts)) != sizes:
             raise ValueError("wrong size")
         return b"".join(parts)
-
-    def _drop(self, count: int) -> None:
-        for _ in range(count):
-            self.skipped += self.pending.popleft()[1] is not None
 
     def is_awaited(self, round: int) -> bool:
         """Whether lockstep must wait. A sender more than a window behind is heard, not awaited."""

@@ -41,6 +41,7 @@ class Prepare(Struct, tag=True):
     folder: str
     timing: Timing
     import_path: list[str] = []
+    log_levels: dict[str, int] = {}  # the caller's
     interface: str = "127.0.0.1"  # the address at which other machines reach this one
     public: dict[str, str] = {}  # CURVE keys, by name
     secret: dict[str, str] = {}

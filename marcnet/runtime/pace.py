@@ -64,8 +64,11 @@ class Lockstep:
                 return
             self._due += self._period
             links.deliver_round()
-            if not self._step(now):
-                self.done.set_result(None)
+            try:
+                if not self._step(now):
+                    self.done.set_result(None)
+            except Exception as error:  # at once, or the next callback would step it again
+                self.done.set_exception(error)
 
     def _resume(self) -> None:
         self._resting = False

@@ -1,21 +1,24 @@
 """The life of one agent process: set up, link, wait for the start, step, and linger."""
 
 import asyncio
+import atexit
 import os
 import signal
-import sys
+import threading
 import traceback
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
 
+import numpy as np
 import uvloop
 
-from marcnet.core.agent import Agent
+from marcnet.core.agent import Agent, AgentDied, Ending
 from marcnet.core.arrays import Array
+from marcnet.core.plugins import is_built_in
 from marcnet.core.settings import Brief
 from marcnet.errors import RunError
 from marcnet.records.recorder import Recorder
@@ -24,6 +27,7 @@ from marcnet.runtime.links import Links, Sender
 from marcnet.runtime.orders import Failure, Reply, Report, Stage, Timing
 from marcnet.runtime.pace import Lockstep, run_freely
 from marcnet.security.curve import Credentials
+from marcnet.usercode import isolation
 
 _FLUSH_SECONDS = 0.2
 
@@ -42,7 +46,7 @@ class Assignment:
     timing: Timing
     start_signal: int  # a descriptor that becomes readable at the start
     start_time: Array  # shared with the host, as is the next
-    vitals: Array  # when the event loop last ran, and the round
+    vitals: Array  # when the event loop last ran, and the last round that was sent
     car: dict[str, Any] | None
 
 
@@ -52,43 +56,67 @@ class AgentProcess:
         self._parent = os.getppid()
         self._stage: Stage = "forked"
         self._lockstep: Lockstep | None = None
-        self._recorder: Recorder | None = None
+        self._recorder: Recorder | None = None  # while the log is open
         self._car: DrivenCar | None = None
         self._start = self._flushed_at = 0.0
-        self._in_behavior = self._started = self._recording = False
-        self._round_at_alarm = -1
+        self._started = False
+        # The main thread holds this, except while the behavior runs.
+        self._sockets = threading.Lock()
+        self._sockets.acquire()
+        self._runs_users_code = not is_built_in(assignment.brief.role)
 
     def run(self) -> int:
         """Returns the exit status."""
+        job = self._job
+        np.seterr(all="ignore")  # as in a simulation: a law that diverges shows it in its results
+        if self._runs_users_code:
+            isolation.seed_apart((int(job.brief.key) + job.first_round) % 2**64)
+            isolation.refuse_debugging("marcnet up")
         try:
-            self._agent = Agent(self._job.brief, self._job.first_round)
-            with driving(self._job.car) if self._job.car else nullcontext() as self._car:
+            self._agent = Agent(job.brief, job.first_round)
+        except AgentDied as death:
+            job.vitals[1] = job.first_round - 1
+            self._die(str(death))
+            return 1
+        try:
+            with driving(job.car) if job.car else nullcontext() as self._car:
                 uvloop.run(self._live())
         except RunError as error:
             self._send(Failure(str(error)))
-            return 1
-        except CarError as error:
+        except (AgentDied, CarError) as error:
             self._die(str(error))
-            return 1
         except BaseException:
             self._die(traceback.format_exc())
-            return 1
-        return 0
+        else:
+            return 0
+        finally:
+            self._agent.close()
+            self._write_out()
+        return 1
 
     def _die(self, error: str) -> None:
-        if self._recorder and self._recording:
-            self._job.vitals[1] = self._agent.round - 1
+        if recorder := self._recorder:
+            self._job.vitals[1] = recorder.last_round
             try:
-                self._recorder.note_event("died", self._elapsed(), None, error)
-                self._recorder.close("died", error)
+                recorder.close(Ending("died", error), self._elapsed())
             except RunError as failure:
                 self._send(Failure(str(failure)))
+        self._write_out()
         # Only a short write is atomic on the pipe that all agents share.
         self._send(Report(self._job.index, "died", os.getpid(), error[-2000:]))
 
+    def _write_out(self) -> None:
+        """What Python does at its exit, which a forked process skips."""
+        if self._runs_users_code:
+            self._runs_users_code = False
+            if hasattr(self, "_agent"):
+                self._agent.release()
+            atexit._run_exitfuncs()
+            isolation.flush_files()
+
     def _report(self, stage: Stage) -> None:
         self._stage = stage
-        self._send(Report(self._job.index, stage, os.getpid(), None, bool(self._agent.honest.done)))
+        self._send(Report(self._job.index, stage, os.getpid(), None, self._agent.done))
 
     def _elapsed(self) -> float:
         return monotonic() - self._start if self._started else 0.0
@@ -110,45 +138,34 @@ class AgentProcess:
         )
         curves = self._car.curves if self._car else None
         recorder = self._recorder = Recorder(
-            job.log, [job.index], self._agent, links.counts, curves
+            job.log, [job.index], self._agent, links.counts, curves, for_judge=True
         )
-        self._recording = True
         if job.first_round:
             self._start, self._started = float(job.start_time[0]), True
             recorder.note_event("restart", self._elapsed(), None, "a new process")
         recorder.note_start(self._elapsed())
         self._report("ready")
         self._on_progress()
-        signal.signal(signal.SIGALRM, self._on_alarm)
-        signal.setitimer(signal.ITIMER_REAL, 1.5 * job.timing.pulse, 1.5 * job.timing.pulse)
-        tasks = [asyncio.create_task(work) for work in (self._pulse(), self._take_steps())]
-        for task in tasks:
-            task.add_done_callback(self._on_task_done)
+        threading.Thread(target=self._keep_alive, daemon=True).start()
         try:
-            await self._ended
-            if self._recording:
-                self._close_log("stopped")
+            async with asyncio.TaskGroup() as group:
+                tasks = group.create_task(self._pulse()), group.create_task(self._take_steps())
+                await self._ended
+                for task in tasks:
+                    task.cancel()
+            self._close_log("stopped")
+        except BaseExceptionGroup as errors:
+            raise errors.exceptions[0] from None
         finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
-            for task in tasks:
-                task.cancel()
             links.close()
 
     def _end(self) -> None:
         if not self._ended.done():
             self._ended.set_result(None)
 
-    def _fail(self, error: BaseException | None) -> None:
-        if error and not self._ended.done():
-            self._lockstep = None
-            self._ended.set_exception(error)
-
-    def _on_task_done(self, task: "asyncio.Task[None]") -> None:
-        if not task.cancelled():
-            self._fail(task.exception())
-
     def _on_exception(self, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-        self._fail(context.get("exception") or RuntimeError(context["message"]))
+        if not self._ended.done():
+            self._ended.set_exception(context.get("exception") or RuntimeError(context["message"]))
 
     def _on_event(self, kind: str, neighbor: int | None) -> None:
         if self._recorder:
@@ -164,23 +181,32 @@ class AgentProcess:
         while True:
             now = monotonic()
             self._job.vitals[:] = now, self._agent.round
-            self._links.pulse(now, judging=self._started and self._recording)
+            self._links.pulse(now, judging=self._started and bool(self._recorder))
             self._on_progress()
-            if self._recorder and self._recording and now - self._flushed_at > _FLUSH_SECONDS:
+            if self._recorder and now - self._flushed_at > _FLUSH_SECONDS:
                 self._flushed_at = now
                 self._recorder.flush()
             await asyncio.sleep(self._job.timing.pulse)
 
-    def _on_alarm(self, *_: object) -> None:
-        """A slow behavior blocks the loop, but must not pass for dead or hold back the log."""
-        if os.getppid() != self._parent:
-            os._exit(1)
-        if self._in_behavior and self._agent.round == self._round_at_alarm and self._recorder:
-            self._in_behavior = False  # no alarm within this one
-            self._links.keep_alive()
-            self._recorder.flush()
-            self._in_behavior = True
-        self._round_at_alarm = self._agent.round
+    def _keep_alive(self) -> None:
+        """A slow behavior blocks the loop, but must not pass for dead or hold back the log.
+
+        This is a thread, since a timer's signal would cut the behavior's native calls short.
+        """
+        round = -1
+        while os.getppid() == self._parent:
+            sleep(1.5 * self._job.timing.pulse)
+            if round == self._agent.round and self._sockets.acquire(blocking=False):
+                try:
+                    self._links.keep_alive()
+                    if self._recorder:
+                        self._recorder.flush()
+                except RunError as error:
+                    self._send(Failure(str(error)))
+                finally:
+                    self._sockets.release()
+            round = self._agent.round
+        os._exit(1)
 
     async def _take_steps(self) -> None:
         job, loop = self._job, asyncio.get_running_loop()
@@ -213,11 +239,11 @@ class AgentProcess:
     def _step(self, now: float) -> bool:
         agent, elapsed = self._agent, now - self._start
         assert self._recorder
-        self._in_behavior = True
+        self._sockets.release()
         try:
             agent.step(elapsed)
         finally:
-            self._in_behavior = False
+            self._sockets.acquire()
         self._links.publish()
         if self._car:
             self._car.follow(agent)
@@ -227,10 +253,12 @@ class AgentProcess:
         return not agent.finished and now < self._stop_time
 
     def _close_log(self, stage: Stage) -> None:
-        assert self._recorder
-        if self._car:
-            self._car.driver.hold()
-        self._recorder.close(stage)
-        self._recording = False
-        sys.stdout.flush()
-        self._report(stage)
+        if recorder := self._recorder:
+            if self._car:
+                self._car.driver.hold()
+            recorder.note_last()
+            recorder.flush()  # whatever the behavior does next, its rounds are kept
+            recorder.close(self._agent.end(stage), self._elapsed())
+            self._recorder = None
+            self._write_out()
+            self._report(stage)

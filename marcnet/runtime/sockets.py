@@ -17,7 +17,8 @@ import zmq
 from zmq.utils.monitor import recv_monitor_message
 
 from marcnet.core.arrays import Array
-from marcnet.core.behavior import Message
+from marcnet.core.inbox import Layout
+from marcnet.core.message import Message
 from marcnet.runtime import wire
 from marcnet.runtime.neighbor import Neighbor
 from marcnet.security.curve import Credentials, Gatekeeper, KeyPair, pin, sender
@@ -70,8 +71,8 @@ class Outlet:
         self.socket.bind(address)
         asyncio.get_running_loop().add_reader(self.socket.FD, self._on_readable)
 
-    def publish(self, round: int, message: Array | Message | None) -> None:
-        frame = wire.frame_of(message, self._epoch, round, self._receivers)
+    def publish(self, round: int, message: Array | Message | None, layout: Layout) -> None:
+        frame = wire.frame_of(message, self._epoch, round, self._receivers, layout)
         self._history.append(frame)
         self._sent = True
         _send(self.socket, wire.encode(frame))

@@ -8,7 +8,8 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from marcnet.core.arrays import Array
-from marcnet.core.behavior import Message
+from marcnet.core.inbox import Layout
+from marcnet.core.message import Message
 
 REPEAT = 1  # sent before: a keep-alive, or a copy for a new subscriber
 FINAL = 2  # the sender has finished
@@ -27,7 +28,7 @@ class Frame(Struct, array_like=True, gc=False):
     round: Counter
     flags: Annotated[int, Meta(ge=0, le=255)]
     value: Value
-    fields: dict[str, bytes] | None = None
+    fields: dict[str, bytes | dict[str, bytes]] | None = None  # as the value is
 
 
 encode = msgspec.msgpack.Encoder().encode
@@ -38,13 +39,22 @@ Undecodable = (ValueError, msgspec.DecodeError, RecursionError)
 
 
 def frame_of(
-    message: Array | Message | None, epoch: int, round: int, receivers: Sequence[str]
+    message: Array | Message | None,
+    epoch: int,
+    round: int,
+    receivers: Sequence[str],
+    layout: Layout,
 ) -> Frame:
     if message is None:
         return Frame(1, epoch, round, 0, None)
     if not isinstance(message, Message):
         return Frame(1, epoch, round, 0, message.tobytes())
-    fields = {name: field.tobytes() for name, field in message.fields.items()}
+    fields: dict[str, bytes | dict[str, bytes]] = {
+        name: field.tobytes()
+        if field.shape == layout.fields[name]
+        else {receiver: row.tobytes() for receiver, row in zip(receivers, field, strict=True)}
+        for name, field in message.fields.items()
+    }
     if message.value.ndim == 1 and message.to is None:
         return Frame(1, epoch, round, 0, message.value.tobytes(), fields)
     rows = np.broadcast_to(message.value, (len(receivers), message.value.shape[-1]))

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from marcnet.core.arrays import Array
-from marcnet.core.behavior import Message
 from marcnet.core.inbox import Layout
 from marcnet.core.mailbox import Mailbox
+from marcnet.core.message import Message
 from marcnet.simulation.cohorts import Cohort
-from marcnet.topology.population import Population, addresses_receivers
+from marcnet.topology.population import Population
 
 _MOST_ROUNDS = 512  # kept for a receiver that is slower than its sender
 
@@ -55,7 +55,7 @@ class Board:
 
         size = population.topologies[0].size
         layouts = [each.agent.layout if each.agent else Layout(size, {}) for each in cohorts]
-        addressed = np.array([addresses_receivers(each.role) for each in cohorts])
+        addressed = np.array([population.addresses_receivers(each.role) for each in cohorts])
         rows = np.where(addressed, [population.audience[c.members.flat[0]] for c in cohorts], 1)
         batches = np.array([each.members.size for each in cohorts])
         widths = np.array([layout.width for layout in layouts])

@@ -1,26 +1,19 @@
 """Groups like agents, across trials too, so that one call of a law steps them all."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
-from marcnet.core.agent import Agent
+from marcnet.core.agent import Agent, Ending
 from marcnet.core.arrays import Array
+from marcnet.core.judge import Track
 from marcnet.core.settings import Role
-from marcnet.topology.population import Population, addresses_receivers, is_batch_safe
+from marcnet.records.recorder import Recorder
+from marcnet.topology.population import Population
 
 # Async agents take their turns at this many moments of a period, so that they can share a batch.
 # Delays still use each agent's exact phase.
 TURNS = 4
-
-
-class Sink(Protocol):
-    """Where a cohort's rounds go: a log, or a sweep's tally."""
-
-    def note_start(self, time: float = 0.0) -> None: ...
-    def note_step(self, time: float) -> None: ...
-    def close(self, status: str, error: str | None = None) -> None: ...
 
 
 @dataclass(eq=False)
@@ -29,15 +22,18 @@ class Cohort:
     role: Role
     turn: float  # when in its period it steps, above 0 and up to 1
     agent: Agent | None = None  # None once it has died
-    sink: Sink | None = None
-    lives: int = 0
-    error: str | None = None
+    log: Recorder | None = None
+    track: Track | None = None  # None for the faulty, who are not judged
+    listens: bool = True  # whether anything depends on what it is sent
+    ending: Ending | None = None  # None while it runs
+    restarts: int = 0
+    error: str | None = None  # the traceback of its latest death
 
 
 def form_cohorts(population: Population) -> list[Cohort]:
     roles, role_of = population.roles, population.role_of
-    alone = ~np.array([is_batch_safe(role) for role in roles])[role_of]
-    addressed = np.array([addresses_receivers(role) for role in roles])[role_of]
+    alone = ~np.array([population.batched(role) for role in roles])[role_of]
+    addressed = np.array([population.addresses_receivers(role) for role in roles])[role_of]
     turns = np.ceil(population.phases * TURNS).astype(np.intp).clip(1)
     if population.run.lockstep:
         turns[:] = TURNS

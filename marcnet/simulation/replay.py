@@ -1,6 +1,5 @@
 """Recomputes each agent of a run from what it really received."""
 
-import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,20 +9,24 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from marcnet.core.agent import Agent
-from marcnet.core.arrays import Array
+from marcnet import usercode
+from marcnet.core.agent import Agent, AgentDied, Ending
+from marcnet.core.arrays import Array, wrap
 from marcnet.core.inbox import Inbox
+from marcnet.core.message import Message
+from marcnet.core.plugins import is_batch_safe, is_built_in
 from marcnet.errors import InputError
-from marcnet.records.folder import create_folder, log_path, write_json, write_manifest
-from marcnet.records.log import Block, Log
+from marcnet.records.folder import Fate, create_folder, log_path, write_json, write_manifest
+from marcnet.records.log import Block, Log, Sent
 from marcnet.records.outcome import conclude, finite
 from marcnet.records.recorder import Recorder
 from marcnet.records.run import Run, read_lives
+from marcnet.simulation.attempts import as_a_program
+from marcnet.simulation.batch_check import CheckedBatch
 from marcnet.topology.catalog import Catalog, check_admission
 from marcnet.topology.document import Document
-from marcnet.topology.population import Population, is_batch_safe
+from marcnet.topology.population import Population
 from marcnet.topology.resolved import Topology
-from marcnet.topology.schema import Choice
 
 TOLERANCE = 1e-9  # relative; machines differ in the last digits of exp and the like
 
@@ -34,7 +37,8 @@ class Difference:
     round: int
     recorded: list[float | None]
     replayed: list[float | None]
-    error: str | None = None
+    error: str | None = None  # in place of those two: a traceback, or what the logs lack
+    part: str = "state"  # or "message", or one of its fields
 
 
 @dataclass(frozen=True)
@@ -42,15 +46,20 @@ class Replay:
     steps: int
     difference: Difference | None  # the earliest
     run: Run | None  # what another behavior made of the messages
+    messages_checked: bool = True  # a log of format 1 does not hold what its agent sent
 
 
-def replay_run(run: Run, behavior: Choice | None, out: str | Path | None) -> Replay:
-    topology = run.topology
+def replay_run(run: Run, behavior: Any, out: str | Path | None) -> Replay:
+    # The code as it is now, not as it was: a stored run is a test of it.
+    code = usercode.Snapshot.beside(run.topology.source)
+    topology = replace(run.topology, code=code)
     if topology.run.record_every > 1:
         raise InputError(f"{run.folder}: a thinned log cannot be replayed; set run.record_every=1")
-    topology.make_plugins_importable()
+    if not any(block.round[-1] for block in run.blocks()):
+        raise InputError(f"{run.folder}: its logs hold no step, so there is nothing to replay")
+    topology.use_code()
     if behavior is not None:
-        topology = _with_behavior(topology, behavior)
+        topology = _with_behavior(topology, code.adopt(behavior))
     for role in topology.roles:
         for plugin in role.plugins:
             Catalog.load(plugin.reference, f"{run.folder}: {plugin.kind}")
@@ -59,8 +68,8 @@ def replay_run(run: Run, behavior: Choice | None, out: str | Path | None) -> Rep
         folder = create_folder(out, f"{Path(topology.source).stem}-replay.toml")
         write_manifest(folder, "sim", topology, run.manifest.agents)
 
-    population, steps, differences = Population([topology]), 0, []
-    with np.errstate(all="ignore"):
+    population, steps, differences = Population([topology]), 0, list(_gaps(run))
+    with np.errstate(all="ignore"), as_a_program(population):
         for logs in run.lives:
             for life, log in enumerate(logs):
                 agents = log.header.agents
@@ -71,13 +80,45 @@ def replay_run(run: Run, behavior: Choice | None, out: str | Path | None) -> Rep
                     steps += player.steps
                     differences += [difference] if difference else []
     if folder:
-        write_json(folder / "outcome.json", conclude(topology, read_lives(folder)))
+        replayed = Run(folder)
+        outcome = conclude(topology, read_lives(folder), replayed.logged_fates)
+        write_json(folder / "outcome.json", outcome)
     first = min(differences, key=lambda difference: difference.round, default=None)
-    return Replay(steps, first, Run(folder) if folder else None)
+    has_messages = all(logs[0].header.format > 1 for logs in run.lives)
+    return Replay(steps, first, Run(folder) if folder else None, has_messages)
 
 
-def _with_behavior(topology: Topology, behavior: Choice) -> Topology:
-    catalog = Catalog(Document(Path(topology.source), {}, typed=repr(behavior)))
+def _gaps(run: Run) -> Iterator[Difference]:
+    """Where the logs hold less than the agents did."""
+    logged = {agent: logs for logs in run.lives for agent in logs[0].header.agents}
+    whole = {id(logs): _first_missing_round(logs) for logs in run.lives}
+    for agent in np.flatnonzero(~run.topology.external).tolist():
+        name, logs = run.names[agent], logged.get(agent)
+        fate = run.outcome.fates.get(name, Fate("finished"))
+        # One that died in `setup` has no log. In format 1, nobody ended that of a killed one.
+        excused = fate.status in ("died", "stalled", "absent") or fate.restarts > 0
+        if logs and (logs[0].header.format > 1 or not excused):
+            if (round := whole[id(logs)]) is not None:
+                yield Difference(name, round, [], [], "its log is cut short or damaged there")
+        elif not excused:
+            yield Difference(name, 0, [], [], "its log is missing")
+
+
+def _first_missing_round(logs: list[Log]) -> int | None:
+    for log in logs:
+        expected = None
+        for block in log.blocks():
+            if expected not in (None, block.round[0]):
+                return expected
+            expected = int(block.round[-1]) + 1
+        if not log.end():
+            return expected or 0
+    return None
+
+
+def _with_behavior(topology: Topology, behavior: Any) -> Topology:
+    document = Document(Path(topology.source), {}, typed=repr(behavior))
+    catalog = Catalog(document, topology.run.context(topology.source))
     plugin = catalog.plugin(behavior, "behavior", "--behavior")
     if set(catalog.state_sizes) - {topology.size}:
         raise InputError(f"--behavior: {plugin.kind} does not fit states of size {topology.size}")
@@ -88,13 +129,12 @@ def _with_behavior(topology: Topology, behavior: Choice) -> Topology:
 
 
 class _Player:
-    """Some columns of one log."""
+    """Steps one agent of a log, or all of its batch, through the recorded inboxes."""
 
     def __init__(self, population: Population, log: Log, columns: Array) -> None:
-        self._log, self._columns = log, columns
+        self._population, self._log, self._columns = population, log, columns
         self._members = np.array(np.array(log.header.agents)[columns])
         self._names = population.names[self._members.ravel()]
-        self._brief = population.brief(self._members)
         self.steps = 0
 
     @cached_property
@@ -107,14 +147,21 @@ class _Player:
     def _rows(self) -> Iterator[tuple[Block, int]]:
         return ((block, row) for block in self._log.blocks() for row in range(len(block.round)))
 
+    def _create(self, round: int) -> Agent:
+        brief = self._population.brief(self._members)
+        if self._members.ndim and not is_built_in(brief.role):
+            return CheckedBatch(self._population, self._members, round)
+        return Agent(brief, round)
+
     def play(self, folder: Path | None, life: int) -> Difference | None:
-        agent, recorder, first = None, None, None
-        for block, row in self._rows():
-            round, time = int(block.round[row]), float(block.time[row])
-            recorded = block.state[row][..., self._columns]
-            try:
+        """Returns the first difference. With a `folder`, it goes on, and logs there."""
+        agent, recorder, first, round, time = None, None, None, 0, 0.0
+        end = self._log.end()
+        try:
+            for block, row in self._rows():
+                round, time = int(block.round[row]), float(block.time[row])
                 if agent is None:
-                    agent = Agent(self._brief, round)
+                    agent = self._create(round)
                     if folder:
                         agents = self._members.ravel().tolist()
                         path = log_path(folder, agents[0], life)
@@ -125,16 +172,20 @@ class _Player:
                     self.steps += self._members.size
                     if recorder:
                         recorder.note_step(time)
-            except Exception:
-                error = traceback.format_exc()
-                if recorder:
-                    recorder.close("died", error)
-                return first or Difference(self._names[0], round, [], [], error)
-            first = first or self._compare(round, recorded, agent.state)
-            if first and not recorder:
-                break
+                first = first or self._compare(agent, block, row)
+                if first and not recorder:
+                    break
+            ending = Ending(end.status, end.error) if end else Ending("stopped")
+            if agent and ending.status in ("finished", "stopped"):
+                ending = agent.end(ending.status)
+        except AgentDied as death:
+            ending = Ending("died", str(death))
+            first = first or Difference(self._names[0], round, [], [], str(death))
+        finally:
+            if agent:
+                agent.close()
         if recorder:
-            recorder.close("finished")
+            recorder.close(ending, time)
         return first
 
     def _inbox(self, agent: Agent, block: Block, row: int) -> Inbox:
@@ -148,15 +199,49 @@ class _Player:
             payload[:, positions < 0] = 0
         return agent.inbox_of(payload, age, usable)
 
-    def _compare(self, round: int, recorded: Array, replayed: Array) -> Difference | None:
-        if (recorded == replayed).all():
-            return None
-        same = np.isclose(replayed, recorded, TOLERANCE, 1e-300, equal_nan=True)
-        if same.all():
-            return None
-        column = int(same.reshape(len(same), -1).all(axis=0).argmin())
-        states: list[Any] = [
-            each.reshape(len(each), -1)[:, column] for each in (recorded, replayed)
-        ]
-        was, now = ([finite(number) for number in state] for state in states)
-        return Difference(self._names[column], round, was, now)
+    def _compare(self, agent: Agent, block: Block, row: int) -> Difference | None:
+        state = block.state[row]
+        parts: list[tuple[str, Array, Any]] = [("state", state, agent.state)]
+        both_bare = row not in block.sent and type(agent.message) is np.ndarray
+        if self._log.header.format > 1 and not both_bare:
+            parts += self._message_parts(
+                agent, block.sent.get(row, Sent(state.tobytes(), {}, None))
+            )
+        for part, recorded, replayed in parts:
+            recorded = recorded[..., self._columns]
+            if recorded.shape == replayed.shape and (recorded == replayed).all():
+                continue
+            was, now = (np.reshape(each, (-1, self._members.size)) for each in (recorded, replayed))
+            rows = np.lcm(len(was), len(now))  # a value for everyone, against one for each
+            same = np.zeros((1, self._members.size), bool)
+            if rows:
+                was, now = (np.tile(each, (rows // len(each), 1)) for each in (was, now))
+                if part == "message" and agent.brief.run.circle:
+                    now = np.where(np.isclose(wrap(now - was), 0), was, now)
+                same = np.isclose(now, was, TOLERANCE, 1e-300, equal_nan=True)
+            if not same.all():
+                column = int(same.all(axis=0).argmin())
+                old, new = ([finite(x) for x in each[:, column]] for each in (was, now))
+                return Difference(self._names[column], int(block.round[row]), old, new, None, part)
+        return None
+
+    def _message_parts(self, agent: Agent, sent: Sent | None) -> list[tuple[str, Array, Any]]:
+        """Each part of the message as it was, for all the log's agents, and as it is now."""
+        width, batch, message = len(self._log.header.agents), self._members.shape, agent.message
+        if message is not None and not isinstance(message, Message):
+            message = Message(message)
+
+        def stored(data: bytes, dtype: str = "<f8") -> Array:
+            return np.frombuffer(data, dtype).reshape(-1, width)
+
+        was_to = stored(sent.to, "?") if sent and sent.to else np.full((1, width), bool(sent))
+        to = np.full((1, *batch), message is not None)
+        if message and message.to is not None and message.to.size:
+            to = message.to
+        parts = [("message's receivers", was_to, to)]
+        if sent and message:
+            parts.append(("message", stored(sent.value), message.value))
+            for name in sorted(sent.fields.keys() | message.fields.keys()):
+                now = message.fields.get(name, np.zeros((0, *batch)))
+                parts.append((f"field {name!r}", stored(sent.fields.get(name, b"")), now))
+        return parts

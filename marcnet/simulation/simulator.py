@@ -2,23 +2,36 @@
 
 import heapq
 import math
-import traceback
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
 
 import numpy as np
 
-from marcnet.core.agent import Agent
-from marcnet.core.plugins import load_class
+from marcnet import usercode
+from marcnet.core.agent import Agent, AgentDied, Ending
+from marcnet.core.judge import Judge, Track
+from marcnet.core.plugins import is_built_in
 from marcnet.core.settings import Role
-from marcnet.errors import InputError, RunError
+from marcnet.errors import InputError
+from marcnet.records.recorder import Recorder
+from marcnet.simulation.batch_check import CheckedBatch
 from marcnet.simulation.board import Board
-from marcnet.simulation.cohorts import Cohort, Sink, form_cohorts
+from marcnet.simulation.cohorts import Cohort, form_cohorts
 from marcnet.simulation.driving import Driving
-from marcnet.simulation.referee import Referee
 from marcnet.topology.catalog import check_admission
 from marcnet.topology.population import Population
 from marcnet.topology.resolved import Topology
+
+OpenLog = Callable[[Cohort, Driving | None], Recorder]
+
+_FEW = 1000  # agents; a job with no more has time to check each of its batches
+
+
+class BatchRaised(Exception):
+    """It is not known for which member, so the role's agents must run one by one."""
+
+    def __init__(self, role: Role, round: int, error: str) -> None:
+        self.role, self.round, self.error = role, round, error
 
 
 def check_simulable(topology: Topology) -> None:
@@ -36,70 +49,65 @@ def check_simulable(topology: Topology) -> None:
 
 
 def _is_deaf(role: Role) -> bool:
-    faults = (load_class(phase.fault.reference) for phase in role.phases)
-    return role.always_faulty and all(getattr(fault, "deaf", False) for fault in faults)
+    faults = (usercode.load(phase.fault.reference) for phase in role.phases)
+    return role.always_faulty and is_built_in(role) and all(fault.deaf for fault in faults)
 
 
 class Simulator:
-    def __init__(
-        self,
-        population: Population,
-        open_sink: Callable[[Cohort, Driving | None], Sink],
-        logged: bool = True,
-    ) -> None:
-        """Unless the run is `logged`, work that only a log would show is left out."""
-        self.population, self._open_sink, self._logged = population, open_sink, logged
+    def __init__(self, population: Population, open_log: OpenLog | None = None) -> None:
+        """Without logs, work that only a log would show is left out."""
+        self.population, self._open_log = population, open_log
         self.cohorts = form_cohorts(population)
-        self._listens = [logged or not _is_deaf(cohort.role) for cohort in self.cohorts]
-        self.driving = Driving(population) if population.topologies[0].cars else None
-        for cohort in self.cohorts:
-            self._start(cohort, 0, 0.0)
-        self._board = Board(population, self.cohorts)
-        self.referee = Referee(population, self.cohorts)
-        run = population.run
+        first, run = population.topologies[0], population.run
+        self.driving = Driving(population) if first.cars else None
+        self._lockstep, self._follows = run.lockstep, first.is_judged
         self._honest_are_done = False
-        self._lockstep = run.lockstep
-        # Spread is judged at the rounds of a typical honest agent.
-        self.rate = self._rate(population.topologies[0].main_role)
+        self._checked = self._batches_to_check()
+        for cohort in self.cohorts:
+            cohort.listens = bool(open_log) or not _is_deaf(cohort.role)
+            if not cohort.role.faulty:
+                trials = population.trial_of[cohort.members.ravel()]
+                cohort.track = Track(trials, cohort.role, run, first.size)
+        self.rate = self._rate(first.main_role)  # a typical honest agent's rounds are the moments
+        tracks = [cohort.track for cohort in self.cohorts if cohort.track]
+        clock_rate = 1.0 if run.lockstep else self.rate
+        self.judge = Judge(tracks, len(population.topologies), run, clock_rate, self._follows)
         ends = [(role.rounds or 0) / self._rate(role) for role in population.roles]
-        judged = [end for end, role in zip(ends, population.roles, strict=True) if not role.faulty]
-        self.last_round = math.ceil(max(judged or ends) * self.rate - 1e-6)
+        self.last_round = math.ceil(max(ends) * self.rate - 1e-6)
+
+    def _batches_to_check(self) -> set[Cohort]:
+        """Each of a user's class; in a large job of a sweep, one for each role, taken in turn."""
+        by_role = defaultdict(list)
+        for cohort in self.cohorts:
+            if cohort.members.ndim and not is_built_in(cohort.role):
+                by_role[id(cohort.role)].append(cohort)
+        if self._open_log or len(self.population) <= _FEW:
+            return {cohort for batches in by_role.values() for cohort in batches}
+        job = self.population.topologies[0].trial // len(self.population.topologies)
+        largest_first = (sorted(each, key=lambda c: -c.members.size) for each in by_role.values())
+        return {batches[job % len(batches)] for batches in largest_first}
 
     def _rate(self, role: Role) -> float:
         run = self.population.run
         return (run.rate if run.lockstep else role.rate) or 1.0
 
-    def _start(self, cohort: Cohort, round: int, time: float) -> None:
-        try:
-            cohort.agent = Agent(self.population.brief(cohort.members), round, self._logged)
-            cohort.sink = self._open_sink(cohort, self.driving)
-            cohort.sink.note_start(time)
-        except RunError:
-            raise
-        except Exception:
-            self._bury(cohort, round, time)
-
-    def _bury(self, cohort: Cohort, round: int, time: float) -> None:
-        cohort.error = traceback.format_exc()
-        if cohort.sink:
-            cohort.sink.close("died", cohort.error)
-        cohort.agent = cohort.sink = None
-        if cohort.lives < cohort.role.restarts:
-            cohort.lives += 1
-            self._start(cohort, round, time)
-
     def run(self) -> Generator[int, None, None]:
-        """Yields each round at which the spread is judged. Closing it early ends the logs."""
+        """Yields each round of a typical honest agent. Closing it early ends the agents."""
         try:
             with np.errstate(all="ignore"):  # a law that diverges shows it in its results
-                yield from self._turns()
+                for cohort in self.cohorts:
+                    self._start(cohort, 0, 0.0)
+                yield from self._turns(Board(self.population, self.cohorts))
+            self._stop()
+        except (KeyboardInterrupt, GeneratorExit):
+            self._stop()
+            raise
         finally:
             for cohort in self.cohorts:
-                if cohort.sink:
-                    cohort.sink.close("stopped")
+                if cohort.agent:
+                    cohort.agent.close()
 
-    def _turns(self) -> Iterator[int]:
-        board, every = self._board, self.population.run.record_every
+    def _turns(self, board: Board) -> Iterator[int]:
         groups = defaultdict(list)
         for number, cohort in enumerate(self.cohorts):
             board.post(number, 0, cohort.agent.message if cohort.agent else None)
@@ -110,61 +118,113 @@ class Simulator:
             if cohort.agent and not self._lockstep:
                 waited = self.population.phases[cohort.members] / self._rate(cohort.role)
                 board.deliver_round(number, 0, cohort.agent.mailbox, waited)
+            if cohort.agent and cohort.agent.finished:  # its `setup` has said that it is done
+                self._finish(board, number, cohort, 0.0)
 
-        judged, time = 0, 0.0
+        passed, judge = 0, self.judge
         while queue and not self._honest_are_done:
-            while judged < self.last_round and judged / self.rate < queue[0][0]:
-                self.referee.observe(judged)
-                yield judged
-                judged += every
             time, rate, turn, round = queue[0]
+            while passed / self.rate < time:
+                if passed - judge.judged > judge.window:  # a death may yet be dated a little back
+                    judge.advance(judge.judged + judge.window)
+                yield passed
+                passed += 1
             if self.driving:
                 self.driving.advance(time)
             # Those who share a turn all step before any of them is heard.
-            group = [each for each in groups[rate, turn] if each[1].sink]
+            group = [each for each in groups[rate, turn] if not each[1].ending]
             for number, cohort in group:
-                self._step(number, cohort, round, time)
+                self._step(board, number, cohort, round, time)
             for number, cohort in group:
-                self._post(number, cohort, round)
-            if any(cohort.sink for _, cohort in group):
+                agent = cohort.agent
+                board.post(number, round, agent.message if agent else None)
+                if self.driving:
+                    self.driving.follow(cohort)
+                if agent and agent.finished:
+                    self._finish(board, number, cohort, time)
+            if group:
                 heapq.heapreplace(queue, ((round + turn) / rate, rate, turn, round + 1))
             else:
                 heapq.heappop(queue)
-        self.last_round = min(self.last_round, math.ceil(time * self.rate - 1e-6))
-        self.referee.observe(self.last_round)
-        yield self.last_round
+        yield min(passed, self.last_round)
 
-    def _step(self, number: int, cohort: Cohort, round: int, time: float) -> None:
-        agent, sink = cohort.agent, cohort.sink
-        assert agent and sink
-        if not self._listens[number]:
+    def _start(self, cohort: Cohort, round: int, time: float) -> None:
+        population, counting = self.population, bool(self._open_log)
+        while not (cohort.agent or cohort.ending):
+            try:
+                if cohort in self._checked:
+                    cohort.agent = CheckedBatch(population, cohort.members, round, counting)
+                else:
+                    cohort.agent = Agent(population.brief(cohort.members), round, counting)
+            except AgentDied as death:
+                self._bury(cohort, str(death), round, time)
+        if agent := cohort.agent:
+            if self._open_log:
+                cohort.log = self._open_log(cohort, self.driving)
+                cohort.log.note_start(time)
+            if cohort.track:
+                cohort.track.note(round, time, agent.present, agent.state)
+
+    def _step(self, board: Board, number: int, cohort: Cohort, round: int, time: float) -> None:
+        agent = cohort.agent
+        assert agent
+        if not cohort.listens:
             pass
         elif self._lockstep:
-            self._board.deliver_round(number, round - 1, agent.mailbox)
+            board.deliver_round(number, round - 1, agent.mailbox)
         else:
-            self._board.deliver_new(number, time, agent.mailbox)
+            board.deliver_new(number, time, agent.mailbox)
         try:
-            agent.step(time, None if self._listens[number] else agent.inbox)
-            sink.note_step(time)
-        except RunError:
-            raise
-        except Exception:
-            self._bury(cohort, round, time)
+            agent.step(time, None if cohort.listens else agent.inbox)
+        except AgentDied as death:
+            self._bury(cohort, str(death), round, time)
+            self._start(cohort, round, time)
+            return
+        if cohort.log:
+            cohort.log.note_step(time)
+        if cohort.track and self._follows:
+            cohort.track.note(round, time, agent.present, agent.state)
 
-    def _post(self, number: int, cohort: Cohort, round: int) -> None:
+    def _finish(self, board: Board, number: int, cohort: Cohort, time: float) -> None:
+        assert cohort.agent
+        board.finish(number)
+        is_early = cohort.agent.done
+        self._end(cohort, "finished", time)
+        if is_early:  # a fault that never runs its behavior would go on alone
+            self._honest_are_done = all(c.role.faulty or c.ending for c in self.cohorts)
+
+    def _stop(self) -> None:
+        for cohort in self.cohorts:
+            if cohort.agent and not cohort.ending:
+                self._end(cohort, "stopped", cohort.agent.actor.time)
+
+    def _end(self, cohort: Cohort, status: str, time: float) -> None:
         agent = cohort.agent
-        self._board.post(number, round, agent.message if agent else None)
-        if self.driving:
-            self.driving.follow(cohort)
-        if agent and cohort.sink and agent.finished:
-            self._board.finish(number)
-            sink, cohort.sink = cohort.sink, None
-            try:
-                sink.close("finished")
-            except RunError:
-                raise
-            except Exception:  # from the behavior's `results`
-                cohort.agent, cohort.error = None, traceback.format_exc()
-                sink.close("died", cohort.error)
-            if agent.honest.done:  # a fault that never runs its behavior would go on alone
-                self._honest_are_done = all(c.role.faulty or not c.sink for c in self.cohorts)
+        assert agent
+        if cohort.log:
+            cohort.log.note_last()
+        if cohort.track and not self._follows:
+            cohort.track.note(agent.round, time, agent.present, agent.state)
+        try:
+            cohort.ending = agent.end(status)
+        except AgentDied as death:
+            self._bury(cohort, str(death), agent.round, time, may_restart=False)
+            return
+        if cohort.log:
+            cohort.log.close(cohort.ending, time)
+
+    def _bury(
+        self, cohort: Cohort, error: str, round: int, time: float, may_restart: bool = True
+    ) -> None:
+        if cohort.members.ndim:
+            raise BatchRaised(cohort.role, round, error)
+        ending = Ending("died", error)
+        if cohort.log:
+            cohort.log.close(ending, time)
+        if cohort.track:
+            cohort.track.die()
+        cohort.agent, cohort.log, cohort.error = None, None, error
+        if may_restart and cohort.restarts < cohort.role.restarts:
+            cohort.restarts += 1
+        else:
+            cohort.ending = ending

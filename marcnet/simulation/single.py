@@ -1,6 +1,7 @@
 """One simulated run, with the same folder as a real one."""
 
 import os
+import shutil
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -8,13 +9,13 @@ from pathlib import Path
 from time import monotonic
 
 from marcnet.records.folder import Fate, Process, log_path, write_json, write_manifest
-from marcnet.records.outcome import conclude, finite
+from marcnet.records.outcome import conclude
 from marcnet.records.recorder import Recorder
 from marcnet.records.run import read_lives
+from marcnet.simulation.attempts import attempts
+from marcnet.simulation.batch_check import NotBatchSafe
 from marcnet.simulation.cohorts import Cohort
 from marcnet.simulation.driving import Driving
-from marcnet.simulation.simulator import Simulator
-from marcnet.topology.population import Population
 from marcnet.topology.resolved import Topology
 
 Progress = Callable[[int, int], None]  # how much is done, and of how much
@@ -24,35 +25,44 @@ def simulate(topology: Topology, folder: Path, began: float, progress: Progress 
     def open_log(cohort: Cohort, driving: Driving | None) -> Recorder:
         assert cohort.agent
         agents = cohort.members.ravel().tolist()
-        path = log_path(folder, agents[0], cohort.lives)
+        path = log_path(folder, agents[0], cohort.restarts)
         curves = partial(driving.curves, cohort) if driving else None
         return Recorder(path, agents, cohort.agent, car_curves=curves)
 
     here = Process(os.getpid(), "localhost")
     write_manifest(folder, "sim", topology, dict.fromkeys(topology.names, here))
-    simulator = Simulator(Population([topology]), open_log)
-    booted, round, interrupted = monotonic(), 0, False
+    booted, round, interrupted, simulator = monotonic(), 0, False, None
     try:
-        with closing(simulator.run()) as rounds:
-            for round in rounds:
-                if progress:
-                    progress(round, simulator.last_round)
+        for simulator, rounds in attempts([topology], open_log):
+            for log in folder.glob("logs/*"):  # of the attempt before
+                log.unlink()
+            with closing(rounds):
+                for round in rounds:
+                    booted = booted if round else monotonic()
+                    if progress:
+                        progress(round, simulator.last_round)
     except KeyboardInterrupt:
         interrupted = True
+    except NotBatchSafe:
+        shutil.rmtree(folder / "logs")  # they hold a wrong result
+        (folder / "run.json").unlink()
+        raise
     seconds = monotonic() - booted
 
-    verdict = None if interrupted else simulator.referee.verdict()
-    outcome = conclude(topology, read_lives(folder), verdict)
-    outcome.boot_seconds, outcome.rounds_per_second = booted - began, round / seconds
-    outcome.interrupted = interrupted
-    if simulator.driving:
-        outcome.metrics |= {name: finite(x[0]) for name, x in simulator.driving.metrics().items()}
-    outcome.fates = {
-        topology.names[agent]: Fate(
-            "finished" if cohort.agent else "died", cohort.error, cohort.lives
-        )
-        for cohort in simulator.cohorts
-        if cohort.error
+    fates = {
+        topology.names[agent]: Fate(ending.status, cohort.error, cohort.restarts)
+        for cohort in (simulator.cohorts if simulator else ())
+        if (ending := cohort.ending) and (cohort.error or ending.status != "finished")
         for agent in cohort.members.flat
     }
+    driving = simulator and simulator.driving
+    outcome = conclude(
+        topology,
+        read_lives(folder),
+        fates,
+        verdict=simulator.judge.verdict() if simulator and not interrupted else None,
+        measured={name: x[0] for name, x in driving.metrics().items()} if driving else {},
+    )
+    outcome.boot_seconds, outcome.rounds_per_second = booted - began, round / seconds
+    outcome.interrupted |= interrupted
     write_json(folder / "outcome.json", outcome)

@@ -1,34 +1,39 @@
 """Many trials over a grid of settings, kept in a folder from which they can be resumed."""
 
 import itertools
-import marshal
 import math
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 import marcnet
 from marcnet import tuning
-from marcnet.core.plugins import load_class
-from marcnet.errors import InputError, require
+from marcnet.core.plugins import is_batch_safe
+from marcnet.core.settings import Role
+from marcnet.errors import InputError, RunError, require
 from marcnet.records.folder import FORMAT, create_folder, read_json, write_json
 from marcnet.records.sweeps import Sweep, SweepPlan, part_path
+from marcnet.simulation.attempts import TRIED_ROUNDS, would_batch
 from marcnet.simulation.simulator import check_simulable
 from marcnet.simulation.single import Progress
 from marcnet.simulation.trials import Job
 from marcnet.simulation.workers import run_jobs
-from marcnet.topology.population import is_batch_safe
 from marcnet.topology.resolved import Topology, to_plain
 from marcnet.topology.study import Study
+from marcnet.usercode import Snapshot
+from marcnet.usercode.fingerprint import fingerprint
 
 MAX_TRIALS = 10_000_000
 MAX_CELLS = 10_000
 
 # Agents in one job: enough to hide NumPy's overhead, few enough to stay in the cache.
 _BATCHED, _ONE_BY_ONE = 5000, 50
+_SLOW = 100_000  # steps of single agents, which take some seconds
 
 
 def run_sweep(
@@ -49,17 +54,20 @@ def run_sweep(
         require("--cluster", "cluster", "distributed")
     plan_path = Path(out or "") / "sweep.json"
     earlier = read_json(plan_path, SweepPlan) if out and plan_path.exists() else None
-    cells = _cells(file, settings, vary)
+    code = Snapshot.beside(file)  # one reading of the user's code serves every cell
+    settings = code.adopt(settings)
+    cells = _cells(file, settings, code.adopt(vary), code)
     # One seed for all cells, so that they meet the same draws.
-    first = Study(file, settings | cells[0])
+    first = Study(file, settings | cells[0], code)
     seed = earlier.seed if earlier and first.file.seed is None else first.seed
     drawn = {"seed": seed} if first.file.seed is None else {}
-    studies = [Study(file, drawn | settings | cell) for cell in cells]
+    studies = [Study(file, drawn | settings | cell, code) for cell in cells]
     samples = [study.topology() for study in studies]
     for sample in samples:
         check_simulable(sample)
 
-    files = sorted({name for sample in samples for name in sample.files})
+    files = sorted({name for sample in samples for name in sample.files} - code.sources.keys())
+    versions = _versions(files)
     plan = SweepPlan(
         FORMAT,
         marcnet.__version__,
@@ -69,9 +77,13 @@ def run_sweep(
         settings,
         cells,
         [_job_size(*each, trials, len(cells)) for each in zip(studies, samples, strict=True)],
-        _fingerprint(studies, samples, files),
+        _fingerprint(studies, samples, files, code),
         any(sample.seeks_agreement for sample in samples),
     )
+    if earlier and earlier.format < FORMAT:
+        raise InputError(
+            f"{out} holds a sweep whose trials an earlier release judged; name another --out"
+        )
     if earlier and (earlier.trials, earlier.fingerprint) != (trials, plan.fingerprint):
         raise InputError(
             f"{out} holds a sweep with other trials, settings or files; name another --out"
@@ -88,10 +100,16 @@ def run_sweep(
     total = trials * len(cells)
     done = total - sum(len(span) for _, span in missing)
     workers = min(workers or tuning.cores(), max(1, len(missing)))
+    _suggest_batching(samples, total - done)
+    if workers > 1 or cluster:
+        code.pack()
     try:
-        for (cell, span), part in run_jobs(
-            _encode(studies, missing), workers, cluster, [*files, plan.source]
-        ):
+        for (cell, span), part in run_jobs(_encode(studies, missing), workers, cluster, files):
+            if changed := _versions(files).items() - versions.items():
+                raise RunError(
+                    f"{min(changed)[0]} changed during the sweep, whose trials would then differ; "
+                    f"restore it, and resume with --out {folder}"
+                )
             write_json(part_path(folder, cell, span), msgspec.Raw(part))
             done += len(span)
             if progress:
@@ -101,16 +119,18 @@ def run_sweep(
         raise
     sweep = Sweep(folder)
     sweep.write_tables()
+    for caveat in sweep.caveats:
+        warnings.warn(caveat, stacklevel=3)
     return sweep
 
 
 def _cells(
-    file: Path, settings: dict[str, Any], vary: Mapping[str, Sequence[Any] | None]
+    file: Path, settings: dict[str, Any], vary: Mapping[str, Sequence[Any] | None], code: Snapshot
 ) -> list[dict[str, Any]]:
     axes = {}
     for key, values in vary.items():
         if values is None and key == "case":
-            values = list(Study(file, settings).file.cases)
+            values = list(Study(file, settings, code).file.cases)
         if values is None or isinstance(values, str) or not len(values):
             raise InputError(f"--vary {key}: has no values; write --vary KEY=A,B")
         axes[key] = list(values)
@@ -129,17 +149,39 @@ def _job_size(study: Study, topology: Topology, trials: int, cells: int) -> int:
     return math.ceil(trials / jobs)
 
 
-def _fingerprint(studies: list[Study], samples: list[Topology], files: list[str]) -> str:
+def _suggest_batching(samples: list[Topology], trials: int) -> None:
+    slow = {}  # one sample for each set of classes
+    for sample in samples:
+        kinds = {p.kind for r in sample.roles for p in r.plugins if not is_batch_safe(Role(p))}
+        steps = sum(sample.per_agent([role.rounds for role in sample.roles]).tolist())
+        if kinds and steps * trials >= _SLOW:
+            slow[" and ".join(sorted(kinds))] = sample
+    for names, sample in slow.items():
+        if would_batch(sample):
+            warnings.warn(
+                f"{names} could be batched: for up to {TRIED_ROUNDS} rounds, a batch gave what "
+                "single agents give. `batch_safe = True` in the class makes a sweep far quicker",
+                stacklevel=4,
+            )
+
+
+def _versions(files: list[str]) -> dict[str, tuple[int, int] | None]:
+    """Of the data files, which each worker reads for itself."""
+    paths = (each for file in map(Path, files) for each in (file, *file.rglob("*")))
+    statuses = {str(path): path.exists() and path.stat() for path in paths if not path.is_dir()}
+    return {name: (s.st_mtime_ns, s.st_size) if s else None for name, s in statuses.items()}
+
+
+def _fingerprint(
+    studies: list[Study], samples: list[Topology], files: list[str], code: Snapshot
+) -> str:
     redrawn = [study.document.tables for study in studies if study.redrawn]
-    digest = sha256(msgspec.json.encode([samples, redrawn], enc_hook=to_plain))
-    references = {p.reference for each in samples for role in each.roles for p in role.plugins}
-    for reference in sorted(each for each in references if each.startswith("__main__:")):
-        for name, member in vars(load_class(reference)).items():  # a notebook has no file
-            if code := getattr(member, "__code__", None):
-                digest.update(marshal.dumps(code, 2))
-            elif not name.startswith("__"):
-                digest.update(repr(member).encode())
-    for path in map(Path, files):
+    settings = [replace(sample, code=None) for sample in samples]
+    inputs = [settings, redrawn, sorted(code.sources.items())]
+    digest = sha256(msgspec.json.encode(inputs, enc_hook=to_plain))
+    for _, cls in sorted(code.classes.items()):
+        digest.update(b"".join(fingerprint(cls)))
+    for path in map(Path, sorted(_versions(files))):
         digest.update(path.read_bytes() if path.is_file() else b"")
     return digest.hexdigest()
 

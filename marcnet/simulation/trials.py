@@ -1,6 +1,7 @@
 """A batch of trials, simulated together and without logs: the unit of work of a sweep."""
 
-from collections.abc import Mapping
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable
 
 import msgspec
 import numpy as np
@@ -8,13 +9,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from marcnet.core.arrays import Array
-from marcnet.core.plugins import load_class
-from marcnet.errors import RunError
-from marcnet.records.outcome import TailMeans, behavior_metrics
-from marcnet.records.sweeps import Column, Part, add_curves
-from marcnet.simulation.cohorts import Cohort
+from marcnet.core.scores import Scorecard
+from marcnet.records.sweeps import Part, add_curves
+from marcnet.simulation.attempts import attempts
 from marcnet.simulation.simulator import Simulator
-from marcnet.topology.population import Population
 from marcnet.topology.resolved import Topology, from_plain
 
 
@@ -23,68 +21,65 @@ class Job(Struct):
     trials: list[int]
 
 
-class _Tally:
-    """Keeps of a cohort what its log would give to the summary."""
-
-    def __init__(self, cohort: Cohort, tail: TailMeans, results: list[Mapping[str, Array]]):
-        assert cohort.agent
-        self._agent, self._members = cohort.agent, cohort.members.ravel()
-        self._tail, self._results = tail, results
-        self._after = 0.9 * (cohort.role.rounds or 0)
-        self._every = cohort.agent.brief.run.record_every
-
-    def note_start(self, time: float = 0.0) -> None:
-        pass
-
-    def note_step(self, time: float) -> None:
-        agent = self._agent
-        if (agent.round > self._after and agent.round % self._every == 0) or agent.finished:
-            for name, value in agent.metrics().items():
-                self._tail.add(self._members, name, np.full((1, len(self._members)), value, float))
-
-    def close(self, status: str, error: str | None = None) -> None:
-        if not error and (arrays := self._agent.results()):
-            for column, member in enumerate(self._members):
-                self._results[member] = {name: array[..., column] for name, array in arrays.items()}
-
-
-def run_job(encoded: bytes, places: dict[str, str] | None = None) -> bytes:
-    """Takes a `Job` and gives a `Part`, as JSON. `places` says where its files lie here."""
+def run_job(encoded: bytes, move: Callable[[str], str] | None = None) -> bytes:
+    """Takes a `Job` and gives a `Part`, as JSON. `move` says where a data file lies here."""
     job = msgspec.json.decode(encoded, type=Job, dec_hook=from_plain)
-    topologies = [each.with_files_at(places) if places else each for each in job.topologies]
-    topologies[0].make_plugins_importable()
+    topologies = [each.moved(move) if move else each for each in job.topologies]
+    topologies[0].use_code()
+    # Where faults are placed anew, a trial may have another typical agent or tolerance.
+    alike = defaultdict(list)
+    for each in topologies:
+        main = each.main_role
+        alike[main.rate, main.behavior.reference, each.run.tolerance].append(each)
     if len(topologies) == 1:
-        topologies = [replace(topologies[0], trial=trial) for trial in job.trials]
-    population = Population(topologies)
-    tail = TailMeans(len(population))
-    results: list[Mapping[str, Array]] = [{}] * len(population)
-    simulator = Simulator(population, lambda cohort, _: _Tally(cohort, tail, results), logged=False)
-    for _ in simulator.run():
-        pass
-    for cohort in simulator.cohorts:
-        if not cohort.agent:
-            member = cohort.members.flat[0]
-            agent = f"agent {population.names[member]}"
-            trial = job.trials[population.trial_of[member]]
-            others = ", or one like it in that batch," if cohort.members.ndim else ""
-            raise RunError(f"{agent} of trial {trial}{others} failed:\n{cohort.error}")
+        alike[next(iter(alike))] = [replace(topologies[0], trial=trial) for trial in job.trials]
 
-    metrics: dict[str, Column] = {}
-    curves: dict[str, Array] = {}
-    means = tail.means()
-    cls = load_class(topologies[0].main_role.behavior.reference)
-    for trial in range(len(topologies) if means or any(results) else 0):
-        span = slice(population.first_member[trial], population.first_member[trial + 1])
-        own_means = {name: mean[span] for name, mean in means.items()}
-        numbers, arrays = behavior_metrics(cls, own_means, results[span], population.faulty[span])
-        for name, number in numbers.items():
-            metrics.setdefault(name, [None] * len(topologies))[trial] = number
-        for name, array in arrays.items():
-            curves[name] = add_curves(curves.get(name), array)
-    if simulator.driving:
-        metrics |= {name: (x * 1.0).tolist() for name, x in simulator.driving.metrics().items()}
-    verdict = simulator.referee.verdict()
-    columns = (verdict.agreed, verdict.valid, verdict.spread, verdict.settled_round)
-    agreed, valid, spread, settled = (column.tolist() for column in columns)
-    sums = {name: curve.tolist() for name, curve in curves.items()}
-    return msgspec.json.encode(Part(job.trials, agreed, valid, spread, settled, metrics, sums))
+    part, totals, counts = Part.blank(job.trials), dict[str, Array](), Counter[str]()
+    for group in alike.values():
+        for simulator, rounds in attempts(group):  # noqa: B007
+            deque(rounds, maxlen=0)
+        for name, curve in _enter(simulator, part):
+            totals[name], counts[name] = add_curves(totals.get(name), curve), counts[name] + 1
+    for name, total in totals.items():  # a mean over some of the trials would pass for one over all
+        part.curves[name] = (total if counts[name] == len(job.trials) else total * np.nan).tolist()
+    return msgspec.json.encode(part)
+
+
+def _enter(simulator: Simulator, part: Part) -> list[tuple[str, Array]]:
+    """Fill in the rows of these trials, and return their curves."""
+    population, verdict = simulator.population, simulator.judge.verdict()
+    rows = [each.trial - part.trials[0] for each in population.topologies]
+    columns = {
+        "agreed": [None if np.isnan(x) else bool(x) for x in verdict.agreed.tolist()],
+        **{name: getattr(verdict, name).tolist() for name in ("valid", "spread", "settled_round")},
+        **{name: getattr(verdict, name).tolist() for name in ("survivors", "honest")},
+        "met_at_start": verdict.met_at_start.astype(bool).tolist(),
+    }
+    for name, values in columns.items():
+        column = getattr(part, name)
+        for row, value in zip(rows, values, strict=True):
+            column[row] = value
+
+    card, reported = Scorecard(len(population)), False
+    for cohort in simulator.cohorts:
+        assert cohort.ending
+        ending, members = cohort.ending, cohort.members.ravel().tolist()
+        card.add(members, ending.means or {}, ending.results)
+        reported |= bool(ending.means or ending.results)
+        if ending.error:
+            row = rows[population.trial_of[members[0]]]
+            part.died[row] += 1
+            agent = f"agent {population.names[members[0]]} of trial {part.trials[row]}"
+            part.error = part.error or f"{agent} raised:\n{ending.error}"
+
+    cls, curves = population.topologies[0].main_class, list[tuple[str, Array]]()
+    measured = simulator.driving.metrics() if simulator.driving else {}
+    for trial, row in enumerate(rows if reported or measured else ()):
+        agents = slice(population.first_member[trial], population.first_member[trial + 1])
+        scores = card.scores(cls, agents, population.faulty[agents])
+        scores.add({name: float(values[trial]) for name, values in measured.items()})
+        for table, numbers in ((part.metrics, scores.numbers), (part.nan_share, scores.nan_share)):
+            for name, number in numbers.items():
+                table.setdefault(name, [None] * len(part.trials))[row] = number
+        curves += scores.curves.items()
+    return curves

@@ -14,6 +14,7 @@ from typing import TypeVar
 from marcnet import tuning
 from marcnet.errors import RunError
 from marcnet.simulation.trials import run_job
+from marcnet.usercode import isolation
 
 Submit = Callable[[bytes], Future[bytes]]
 Key = TypeVar("Key")
@@ -45,6 +46,7 @@ def _become_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     sys.stdout = sys.stderr
+    isolation.refuse_debugging("marcnet sweep")
 
 
 @contextmanager
@@ -81,10 +83,10 @@ def _on_cluster(address: str, files: list[str]) -> Iterator[tuple[Submit, int]]:
 
 
 def _run_with_files(job: bytes, files: list[str], contents: dict[str, bytes]) -> bytes:
-    """A cluster's worker may share no disk with us, so the files travel with the job."""
+    """A cluster's worker may share no disk with us, so the data files travel with the job."""
     with tempfile.TemporaryDirectory(prefix="marcnet-") as folder:
         for name, content in contents.items():
             copy = Path(folder + name)
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(content)
-        return run_job(job, {file: folder + file for file in files})
+        return run_job(job, lambda path: folder + path if path in files else path)

@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
-from marcnet.core.plugins import plugin_file
 from marcnet.errors import InputError
 from marcnet.topology.catalog import Catalog
 from marcnet.topology.resolved import Topology
 from marcnet.topology.schema import Raw, validate
+from marcnet.usercode import plugin_file
 from marcnet.vehicles.settings import Car, check_fleet
 
 

@@ -121,9 +121,9 @@ def _split_key(key: str) -> list[str]:
 
 
 def plain(value: Any) -> Any:
-    """Python callers may pass classes, paths, tuples and NumPy values."""
+    """Python callers may pass paths, tuples and NumPy values. A class stays as it is."""
     if isinstance(value, type):
-        return f"{value.__module__}:{value.__qualname__}"
+        return value
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):

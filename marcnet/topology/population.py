@@ -1,13 +1,14 @@
 """The agents of one or many trials side by side, and the brief of any group of like agents."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from marcnet import usercode
 from marcnet.core.arrays import Array
-from marcnet.core.plugins import load_class
+from marcnet.core.plugins import build, is_batch_safe
 from marcnet.core.randomness import derive, signed, text_keys, trial_keys
 from marcnet.core.settings import Brief, LinkEffects, Role
 from marcnet.topology.events import round_of
@@ -18,29 +19,16 @@ ASYNC_EXPIRY_SECONDS = 1.0
 ASYNC_EXPIRY_MESSAGES = 10
 
 
-def is_batch_safe(role: Role) -> bool:
-    # Not inherited: a subclass that overrides `step` must make the promise again.
-    classes = [load_class(plugin.reference) for plugin in role.plugins]
-    return all(vars(cls).get("batch_safe", False) for cls in classes)
-
-
-def addresses_receivers(role: Role) -> bool:
-    classes = [load_class(plugin.reference) for plugin in role.plugins]
-    return not is_batch_safe(role) or any(cls.addresses_receivers for cls in classes)
-
-
-def _leads(role: Role) -> bool:
-    """Whether the role is pinned and may move, unlike an anchor."""
-    anchor = role.behavior.kind == "reference" and not role.behavior.parameters.get("slope")
-    return role.pinned and (not anchor or role.process_noise > 0)
-
-
 class Population:
     """A member is one agent in one trial. Members are numbered trial by trial, and so are arcs."""
 
-    def __init__(self, topologies: Sequence[Topology]) -> None:
-        self.topologies = topologies
+    def __init__(
+        self, topologies: Sequence[Topology], batched: Callable[[Role], bool] = is_batch_safe
+    ) -> None:
+        """`batched` says which roles' agents may be stepped together."""
+        self.topologies, self.batched = topologies, batched
         first = topologies[0]
+        first.use_code()
         self.run = first.run
         sizes = [len(each.graph) for each in topologies]
         arcs = [len(each.graph.senders) for each in topologies]
@@ -78,7 +66,7 @@ class Population:
         self.rates = self._per_member([role.rate or 0.0 for role in self.roles])
         self.faulty = self._per_member([role.faulty for role in self.roles])
         self.pinned = self._per_member([role.pinned for role in self.roles])
-        self._led = any(map(_leads, self.roles)) or bool((first.pinned & first.external).any())
+        self._led = any(map(self._leads, self.roles)) or bool((first.pinned & first.external).any())
         # Where in its period each member ticks, between 0 and 1.
         self.phases = 0.5 + 0.5 * signed(derive(self.keys, "phase"), np.zeros(1))
 
@@ -88,6 +76,17 @@ class Population:
             numbers[text] = len(self.roles)
             self.roles.append(role)
         return numbers[text]
+
+    def _leads(self, role: Role) -> bool:
+        """Whether the role is pinned and may move, unlike an anchor."""
+        if not role.pinned:
+            return False
+        behavior = build(role.behavior, self.topologies[0].context(role))
+        return role.process_noise > 0 or not behavior.holds_still()
+
+    def addresses_receivers(self, role: Role) -> bool:
+        classes = [usercode.load(plugin.reference) for plugin in role.plugins]
+        return not self.batched(role) or any(cls.addresses_receivers for cls in classes)
 
     def _per_member(self, by_role: list[Any]) -> Array:
         values: Array = np.array(by_role)[self.role_of]
@@ -116,19 +115,27 @@ class Population:
         run, role = self.run, self.roles[self.role_of[members.flat[0]]]
         arcs = self.arcs_into(members)
         senders = self.senders[arcs]
-        addressed = not members.ndim or addresses_receivers(role)
+        addressed = not members.ndim or self.addresses_receivers(role)
         receivers = self.receivers[self.arcs_out_of(members)] if addressed else senders[:0]
         names = np.asarray if members.ndim else tuple
         keys = np.asarray(self.keys[members])
         effects = self.topologies[0].effects
         effect_of = self._effect_of[arcs] if len(effects) > 1 else 0
         pace = 1.0 if run.lockstep else _uniform((role.rate or 0.0) / self.rates[senders])
+        context = self.topologies[0].context(
+            role,
+            batch=members.shape,
+            name=self.names[members],
+            senders=names(self.names[senders]),
+            receivers=names(self.names[receivers]),
+            pinned=self.pinned[senders],
+            truly_faulty=self.faulty[senders],
+            led=self._led,
+        )
         return Brief(
             run,
             role,
-            self.names[members],
-            names(self.names[senders]),
-            names(self.names[receivers]),
+            context,
             keys,
             np.asarray(self._trial_keys[self.trial_of[members]]),
             derive(keys, self._name_keys[senders]),
@@ -141,9 +148,6 @@ class Population:
             self._outages(arcs, run.rate if run.lockstep else role.rate),
             pace,
             run.expiry or self._expiry(role, pace),
-            self.pinned[senders],
-            self.faulty[senders],
-            self._led,
         )
 
     def _expiry(self, role: Role, pace: Any) -> Any:

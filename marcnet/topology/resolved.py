@@ -1,5 +1,6 @@
 """A topology with every choice made. It is what `run.json` stores and what hosts are sent."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -7,8 +8,10 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from marcnet import usercode
 from marcnet.core.arrays import Array
-from marcnet.core.plugins import load_class, search_beside
+from marcnet.core.behavior import Behavior
+from marcnet.core.context import Context
 from marcnet.core.settings import LinkEffects, Role, RunSettings
 from marcnet.topology.graph import Graph
 from marcnet.vehicles.settings import Car, Cars
@@ -56,6 +59,7 @@ class Topology(Struct, frozen=True, eq=False):
     sites: dict[str, Site] = {}
     cars: Cars | None = None
     files: tuple[str, ...] = ()  # plug-ins and data that the agents read
+    code: usercode.Snapshot | None = None  # not stored with a run
 
     @classmethod
     def of_like_agents(
@@ -114,8 +118,23 @@ class Topology(Struct, frozen=True, eq=False):
         return self.roles[np.bincount(followers if len(followers) else self.role_of).argmax()]
 
     @property
+    def main_class(self) -> type[Behavior]:
+        self.use_code()
+        cls: type[Behavior] = usercode.load(self.main_role.behavior.reference)
+        return cls
+
+    @property
     def seeks_agreement(self) -> bool:
-        return bool(load_class(self.main_role.behavior.reference).seeks_agreement)
+        return self.main_class.seeks_agreement
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether agreement is followed. Opening a run loads no user's class, so theirs all are."""
+        return not usercode.is_ours(self.main_role.behavior.reference) or self.seeks_agreement
+
+    def context(self, role: Role, **more: Any) -> Context:
+        known = {"shape": (self.size,), "rounds": role.rounds, "always_faulty": role.always_faulty}
+        return self.run.context(self.source, **known, **more)
 
     def per_agent(self, by_role: list[Any]) -> Array:
         values: Array = np.array(by_role)[self.role_of]
@@ -127,28 +146,32 @@ class Topology(Struct, frozen=True, eq=False):
     def site(self, agent: int) -> Site:
         return self.sites.get(self.names[agent], Site())
 
-    def make_plugins_importable(self) -> None:
-        search_beside(Path(self.source))
+    def use_code(self) -> None:
+        """Have plug-ins loaded from this topology's snapshot."""
+        if self.code:
+            usercode.use(self.code)
 
-    def with_files_at(self, places: dict[str, str]) -> "Topology":
-        """The same topology on a machine where its `files` lie at other paths."""
+    def moved(self, move: Callable[[str], str]) -> "Topology":
+        """The same topology on a machine where each of its paths lies elsewhere."""
+        places = {path: move(path) for path in (self.source, *self.files)}
 
-        def moved(item: Any) -> Any:
+        def changed(item: Any) -> Any:
             if isinstance(item, dict):
-                return {key: moved(value) for key, value in item.items()}
+                return {key: changed(value) for key, value in item.items()}
             if isinstance(item, list | tuple):
-                return [moved(value) for value in item]
+                return [changed(value) for value in item]
             if isinstance(item, str):
                 source, _, name = item.rpartition(":")
                 return f"{places[source]}:{name}" if source in places else places.get(item, item)
             return item
 
         changes = {
-            name: msgspec.convert(moved(msgspec.to_builtins(getattr(self, name))), kind)
+            name: msgspec.convert(changed(msgspec.to_builtins(getattr(self, name))), kind)
             for name, kind in self.__annotations__.items()
             if name in ("source", "roles", "sites", "files")
         }
-        return msgspec.structs.replace(self, **changes)
+        code = (self.code or usercode.Snapshot.beside(self.source)).moved(move)
+        return msgspec.structs.replace(self, **changes, code=code)
 
 
 def to_plain(value: Any) -> Any:

@@ -12,14 +12,14 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from marcnet import usercode
 from marcnet.core.arrays import Array
-from marcnet.core.plugins import load_class
 from marcnet.core.randomness import derive, trial_keys
 from marcnet.core.settings import LinkEffects, Role, RunSettings
 from marcnet.errors import InputError
 from marcnet.topology.cars import check_cars, read_car
 from marcnet.topology.catalog import Catalog, as_table
-from marcnet.topology.document import Settings, read_document
+from marcnet.topology.document import Settings, as_mapping, read_document
 from marcnet.topology.events import (
     agent_events,
     arc_indices,
@@ -58,17 +58,22 @@ def _naming(path: Path) -> Iterator[None]:
 
 
 class Study:
-    def __init__(self, file: str | Path, settings: Settings = ()) -> None:
+    def __init__(
+        self, file: str | Path, settings: Settings = (), code: usercode.Snapshot | None = None
+    ) -> None:
+        """Several studies share one snapshot of the user's code if they are given it."""
         self.path = Path(file)
+        self.code = code or usercode.Snapshot.beside(self.path)
+        usercode.use(self.code)
         with _naming(self.path):
-            self.document = read_document(self.path, settings)
+            self.document = read_document(self.path, self.code.adopt(as_mapping(settings)))
             self.file = validate(self.document.tables, FileTable, "")
             self.seed = secrets.randbelow(2**31) if self.file.seed is None else self.file.seed
             self._cars = _fleet_settings(self.file)
             self.run = _run_settings(({"space": "circle"} if self._cars else {}) | self.file.run)
             self._graph_table = validate(self.file.graph, GraphTable, "graph")
             self._events = read_events(self.file.events, self.run)
-            self._catalog = Catalog(self.document, self.run.training)
+            self._catalog = Catalog(self.document, self.run.context(str(self.path)))
             self._read_agents()
             self._read_links()
 
@@ -159,6 +164,7 @@ class Study:
         return effects
 
     def topology(self, trial: int = 0) -> Topology:
+        usercode.use(self.code)
         with _naming(self.path):
             return self._resolve(trial) if self.redrawn else replace(self._fixed, trial=trial)
 
@@ -181,11 +187,18 @@ class Study:
                 link = [(ends.sender, ends.receiver)]
                 effect_of[arc_indices(graph, link, mirrored, place)] = number
         placed = np.flatnonzero(np.array([site != Site() for site in self._sites])[table_of])
+        run = self.run
+        if "tolerance" not in self.file.run:
+            counted = np.array(
+                [not r.faulty and r.is_present_between(0, r.rounds or math.inf) for r in roles]
+            )
+            starts = [self._starts[number] for number in np.unique(table_of[counted[role_of]])]
+            run = replace(run, tolerance=_default_tolerance(starts, run))
         topology = Topology(
             str(self.path.absolute()),
             self.seed,
             trial,
-            self.run,
+            run,
             graph,
             roles,
             role_of,
@@ -196,10 +209,11 @@ class Study:
             link_events(self._events, graph, both),
             {graph.names[agent]: self._sites[table_of[agent]] for agent in placed},
             self._cars,
-            tuple(sorted(map(str, self._catalog.files))),
+            code=self.code,
         )
         check_cars(topology)
-        return topology
+        files = {*map(str, self._catalog.files), *self.code.sources}
+        return replace(topology, files=tuple(sorted(files)))
 
     def _cast(self, graph: Graph, table_of: Array, key: Array) -> tuple[tuple[Role, ...], Array]:
         """Each agent's role: that of its table, with placed faults and its schedule added."""
@@ -242,6 +256,16 @@ def _run_settings(table: Raw) -> RunSettings:
     return run if run.lockstep or run.rate else replace(run, rate=DEFAULT_RATE)
 
 
+def _default_tolerance(starts: list[Start], run: RunSettings) -> float:
+    """A tenth of the range that the file gives these initial states, in its widest component."""
+    usual = RunSettings().tolerance
+    if not starts:
+        return usual
+    sides = np.max([each.high for each in starts], 0) - np.min([each.low for each in starts], 0)
+    tenth = float(f"{sides.max() / 10:.12g}") or usual
+    return min(tenth, usual) if run.circle else tenth  # a tenth of a turn is no agreement
+
+
 def _starts(
     tables: dict[str, AgentTable], roles: list[Role], sizes: dict[int, str], run: RunSettings
 ) -> tuple[Start, ...]:
@@ -252,7 +276,7 @@ def _starts(
         initial, key = table.initial, f"{key}.initial"
         if (
             initial is None
-            and (own := load_class(role.behavior.reference).default_initial) is not None
+            and (own := usercode.load(role.behavior.reference).default_initial) is not None
         ):
             initial = {"low": own, "high": own}
         corner: tuple[Any, Any] = (initial, initial)
@@ -284,7 +308,7 @@ def with_added_links(graph: Graph, roles: tuple[Role, ...], role_of: Array) -> G
     """Some faults must hear agents that the graph does not give them."""
     senders, receivers = [graph.senders], [graph.receivers]
     for number, role in enumerate(roles):
-        hears = {load_class(plugin.reference).hears for plugin in role.plugins}
+        hears = {usercode.load(plugin.reference).hears for plugin in role.plugins}
         if "receivers" in hears:
             arcs = role_of[graph.senders] == number
             senders.append(graph.receivers[arcs])

@@ -4,8 +4,13 @@ import os
 import subprocess
 import sys
 from collections.abc import Sequence
+from typing import TypeVar
 
 import msgspec
+
+from marcnet import usercode
+
+T = TypeVar("T")
 
 
 def spawn(module: str, brief: object, descriptors: Sequence[int]) -> subprocess.Popen[bytes]:
@@ -24,5 +29,14 @@ def spawn(module: str, brief: object, descriptors: Sequence[int]) -> subprocess.
     )
     assert process.stdin is not None
     with process.stdin:
-        process.stdin.write(msgspec.msgpack.encode(brief))
+        process.stdin.write(msgspec.msgpack.encode((usercode.current(), brief)))
     return process
+
+
+def read_brief(kind: type[T]) -> T:
+    """In the spawned process, which then loads a user's board from the same text as its parent."""
+    code, brief = msgspec.msgpack.decode(
+        sys.stdin.buffer.read(), type=tuple[usercode.Snapshot, msgspec.Raw]
+    )
+    usercode.use(code)
+    return msgspec.msgpack.decode(brief, type=kind)

@@ -7,8 +7,9 @@ import numpy as np
 from marcnet.core.agreement import spread
 from marcnet.core.arrays import Array
 from marcnet.errors import InputError
+from marcnet.records.outcome import LOST
 from marcnet.records.run import Run
-from marcnet.views.status import LOST, read_fates
+from marcnet.views.status import read_fates
 from marcnet.views.timeline import ALL, POSE, Span, Timeline, is_decibels
 
 COMPONENTS = 4  # of a longer state, this many are drawn

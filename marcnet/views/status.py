@@ -7,8 +7,6 @@ from marcnet.records.folder import Fate, Outcome, Process
 from marcnet.records.run import Run
 from marcnet.views.timeline import Timeline
 
-LOST = ("died", "stalled", "unreachable")  # such an agent's last state does not stand
-
 _QUIET_SECONDS = 120  # without a word in any log, agents on other hosts are taken to be gone
 
 

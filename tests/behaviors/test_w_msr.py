@@ -5,13 +5,16 @@ from hypothesis import strategies as st
 
 import marcnet
 from marcnet.behaviors.w_msr import WMSR
+from marcnet.core.context import Context
 from marcnet.core.inbox import Inbox, Layout
 from marcnet.testing import check_behavior
 
 
 def step(own, values, f, unusable=(), pinned=(), faulty=()):
     state, rows = np.array(own, float, ndmin=1), np.arange(len(values))
-    law = WMSR(f=f, pinned=np.isin(rows, pinned), truly_faulty=np.isin(rows, faulty))
+    law = WMSR(
+        f=f, pinned=np.isin(rows, pinned), context=Context(truly_faulty=np.isin(rows, faulty))
+    )
     law.setup(state)
     payload = np.array(values, float).reshape(len(rows), -1)
     inbox = Inbox(rows, Layout(len(state), {}), payload, rows * 0, ~np.isin(rows, unusable), state)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from marcnet.core.agreement import judge, spread, together
+from marcnet.core.agreement import spread, together
 
 
 @given(st.integers(0, 2**32), st.integers(1, 3), st.integers(1, 9), st.booleans(), st.floats(0, 4))
@@ -17,19 +17,3 @@ def test_spread_is_the_largest_distance_between_two_agents(seed, size, agents, c
     assert spread(points, circle) == pytest.approx(expected, abs=1e-9)
     for tolerance in (0.1, 1, 3):
         assert together(points, tolerance, circle).tolist() == (expected < tolerance).tolist()
-
-
-@pytest.mark.parametrize(
-    ("final", "settled", "agreed", "valid"),
-    [
-        ([0.5, 0.55], 90, True, True),
-        ([0.5, 0.55], 91, False, False),
-        ([1.0, 1.04], 10, True, True),
-        ([1.0, 1.06], 10, True, False),
-        ([0.5, np.inf], 10, False, False),
-    ],
-)
-def test_the_verdict_on_a_run_of_100_rounds_that_began_in_0_to_1(final, settled, agreed, valid):
-    bounds = np.zeros((1, 1)), np.ones((1, 1))
-    verdict = judge(np.reshape(final, (1, 2, 1)), bounds, np.array([settled]), 100, 0.1, False)
-    assert (verdict.agreed[0], verdict.valid[0]) == (agreed, valid)

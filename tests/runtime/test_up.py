@@ -38,21 +38,16 @@ STUCK = """
 
 
 def test_fig1_agrees_and_distrusts_the_random_agents(cli):
-    # The paper's law agrees only most of the time, and less often on a machine too busy to keep
-    # the rate. bench/endurance.py counts twenty seeds.
-    for seed, rate in enumerate([200, 100, 50, 25], 1):
-        result = cli("up", FIG1, "--json", "--set", f"seed={seed}", "--set", f"run.rate={rate}")
-        assert result.status == 0
-        if (summary := result.json)["agreed"]:
-            break
-    assert summary["agreed"]
+    result = cli("up", FIG1, "--json")
+    summary = result.json
+    assert (result.status, summary["agreed"]) == (0, True)
     for name, agent in summary["agents"].items():
         assert (agent["status"], agent["rounds"]) == ("finished", 1000)
         assert agent["faulty"] == (name in "012")
         if not agent["faulty"]:
             assert all(agent["weights"].get(liar, 0) < 0.1 for liar in "01")
     manifest = json.loads(Path(summary["run"], "run.json").read_text())
-    assert (manifest["format"], manifest["seed"]) == (1, seed)
+    assert (manifest["format"], manifest["seed"]) == (2, 1)
     assert len({agent["pid"] for agent in manifest["agents"].values()}) == 10
     assert marcnet.replay(summary["run"]).difference is None
 

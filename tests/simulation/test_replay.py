@@ -36,3 +36,53 @@ def test_another_law_is_shown_the_same_messages(workdir):
 def test_a_thinned_log_is_refused(workdir):
     with pytest.raises(marcnet.InputError, match="record_every"):
         marcnet.replay(marcnet.sim(FIG1, ROUGH | {"run.record_every": 2}))
+
+
+@pytest.mark.parametrize("runtime", [marcnet.sim, marcnet.up])
+def test_logs_that_are_missing_or_cut_short_do_not_pass(workdir, cli, runtime):
+    run = runtime(FIG1, ROUGH)
+    logs = sorted(run.folder.glob("logs/*"))
+    whole = logs[-1].read_bytes()
+    for kept in (len(whole) // 2, len(whole) - 1):
+        logs[-1].write_bytes(whole[:kept])
+        result = cli("replay", run.folder)
+        assert result.status == 1 and "cut short" in result.stdout
+    logs[-1].unlink()
+    assert marcnet.replay(run.folder).difference.error == "its log is missing"
+    for log in logs[:-1]:
+        log.unlink()
+    with pytest.raises(marcnet.InputError, match="nothing to replay"):
+        marcnet.replay(run.folder)
+
+
+@pytest.mark.parametrize("batch_safe", [False, True])
+@pytest.mark.parametrize(
+    ("before", "after", "part"),
+    [
+        ("state", "state + 1e-6", "message"),
+        ("state", "None", "message's receivers"),
+        ("None", "state", "message's receivers"),
+        ("Message(state, x=state)", "Message(state, x=2 * state)", "field 'x'"),
+        ("Message(state, x=state)", "state", "field 'x'"),
+        ("state", "Message(state + 0)", None),
+    ],
+)
+def test_a_changed_message_is_found(write, batch_safe, before, after, part):
+    def save(message):
+        law = f"""
+            from marcnet import Message
+            from marcnet.behaviors.average import Average
+
+            class Law(Average):
+                batch_safe = {batch_safe}
+
+                def message(self, state):
+                    return {message} if self.round == 5 else Message(state, x=state)
+        """
+        return write(law, "law.py")
+
+    run = marcnet.sim(FIG1, {"run.rounds": 9, "defaults.behavior": f"{save(before)}:Law"})
+    assert marcnet.replay(run).difference is None
+    save(after)
+    found = marcnet.replay(run).difference
+    assert (found and (found.round, found.part)) == (part and (5, part))

@@ -131,8 +131,8 @@ def test_a_cluster_gives_the_same_results_from_a_users_files(write, cli, cluster
     there = cli(*words, "--cluster", cluster.scheduler.address).json["cells"]
     assert there == cli(*words).json["cells"]
     assert 0.4 < there[0]["metrics"]["luck"] < 0.6
-    sources = cluster.run(lambda: sys.modules["beside"].__file__, on_error="ignore")
-    assert sources and all("marcnet-" in source for source in sources.values())
+    loaded = cluster.run(lambda: [name for name in sys.modules if name.endswith(".beside")])
+    assert any(loaded.values())
 
 
 def test_a_behavior_that_seeks_no_agreement_is_tabled_by_its_metrics(workdir):
@@ -147,13 +147,13 @@ def test_every_redrawn_graph_must_suit_the_behavior_and_is_another_sweep(write):
 
         class Picky(marcnet.Behavior):
             def admit(self, name, senders):
-                if self.first.setdefault(name, senders) != senders:
+                if FIRST.setdefault(name, senders) != senders:
                     raise ValueError("has other neighbors")
 
             def step(self, state, inbox):
                 return state
 
-        Picky.first = {}
+        FIRST = {}
         """,
         "law.py",
     )

@@ -9,15 +9,17 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from msgspec import Meta
 
+from marcnet import usercode
 from marcnet.behaviors.diffusion_lms import combination, sources
 from marcnet.behaviors.diffusion_lms.adaptation import Normalizer, adapt
 from marcnet.behaviors.diffusion_lms.columns import Columns
 from marcnet.behaviors.diffusion_lms.measurements import Recording, load_recording
 from marcnet.behaviors.diffusion_lms.scores import Residuals, decibels, summarize_scores
 from marcnet.core.arrays import Array, combine
-from marcnet.core.behavior import Behavior, Message
+from marcnet.core.behavior import Behavior
 from marcnet.core.inbox import Inbox
-from marcnet.core.plugins import Code, load_class
+from marcnet.core.message import Message
+from marcnet.core.plugins import Code
 from marcnet.core.settings import Count, NonNegative, Positive
 from marcnet.errors import suggest
 
@@ -44,6 +46,7 @@ class DiffusionLMS(Behavior):
     steps_alone = True
     seeks_agreement = False
     default_initial = 0.0
+    bookkeeping = ("measured",)
 
     mu: Positive | None = None
     adaptations: Count | None = None
@@ -83,23 +86,17 @@ class DiffusionLMS(Behavior):
             self.measurements, self.columns, self.time_format, self.interval, self._samples_a_round
         )
 
-    @property
-    def _last_round(self) -> float:
-        return min(
-            self.rounds or math.inf, self._recording.rounds if self.measurements else math.inf
-        )
-
-    def state_size(self) -> int:
+    def validate(self) -> None:
         if self.measurements and self.sensor:
             raise ValueError("give `measurements` or `sensor`, not both")
-        if self.sensor and not callable(load_class(self.sensor)):
+        if self.sensor and not callable(usercode.load(self.sensor)):
             raise ValueError(f"sensor: {self.sensor} must be a function of (name, time)")
         if self.zeta and self.rule != "distance":
             raise ValueError('zeta belongs to rule = "distance"; set that rule, or leave zeta out')
-        length = self.length or (100 if self._simulated else 1)
+        length = self.state_size()
         limit = 2 / (length + 2) if self._simulated else math.inf
         if self.measurements:
-            length, limit = self._recording.length, 2 / self._recording.power
+            limit = 2 / self._recording.power
             if self.length not in (None, length):
                 raise ValueError(
                     f"length is {self.length}, but {self.measurements} makes it {length}; "
@@ -112,7 +109,11 @@ class DiffusionLMS(Behavior):
                 f"mu = {self.mu:g} diverges on these regressors; keep it below {limit:.3g}, "
                 "or leave it out"
             )
-        return length
+
+    def state_size(self) -> int:
+        if self.measurements:
+            return self._recording.length
+        return self.length or (100 if self._simulated else 1)
 
     def admit(self, name: str, senders: tuple[str, ...]) -> None:
         if self.measurements and name not in self._recording.agents:
@@ -122,14 +123,20 @@ class DiffusionLMS(Behavior):
             )
 
     def preload(self) -> None:
-        self.state_size()
+        self.validate()
+
+    def tamper(self, part: str, harm: Any) -> bool:
+        """ "sensor": a function from the deviation of the usual noise to that of noise on top."""
+        if part == "sensor":
+            self._extra_noise = harm(self.noise) if harm else 0.0
+        return part == "sensor"
 
     def _open_source(self) -> sources.Source:
         count, length = self._samples_a_round, self.shape[0]
         if self.measurements:
             return sources.Recorded(self._recording, self.name)
         if self.sensor:
-            return sources.Live(load_class(self.sensor), self.name, count, length)
+            return sources.Live(usercode.load(self.sensor), self.name, count, length)
         self.target = sources.draw_target(self.shared_rng, length, self.density)
         return sources.Simulated(self.target, self.noise, count, self.rng)
 
@@ -144,15 +151,17 @@ class DiffusionLMS(Behavior):
 
     def setup(self, state: Array) -> None:
         self._oneself = np.ones((1, *self.batch), bool)
-        self._faulty = np.concatenate([~self._oneself, self.truly_faulty])
+        self._faulty = np.concatenate([~self._oneself, self.context.truly_faulty])
         self._source, self._rule = self._open_source(), self._choose_rule()
         self._suspicion = np.zeros(self.pinned.shape, np.int64)  # rounds in a row
         self._dropped = np.zeros(self.pinned.shape, bool)
         self._served: Array | None = None
         self._normalizer = Normalizer()
-        self._residuals = Residuals(self.batch, self._last_round)
+        if self.measurements:  # the run ends with the file
+            self.rounds = min(self.rounds or self._recording.rounds, self._recording.rounds)
+        self._residuals = Residuals(self.batch, self.rounds or math.inf)
         self._deviations: list[Array] = []
-        self.extra_noise = 0.0  # a fault sets it: the deviation of noise on top of the source's
+        self._extra_noise = 0.0
         self._adapt(state)
 
     def step(self, state: Array, inbox: Inbox) -> Array:
@@ -191,10 +200,10 @@ class DiffusionLMS(Behavior):
 
     def _adapt(self, state: Array) -> None:
         regressors, values = self._source.read(self.round, self.time)
-        if self.extra_noise:
+        if self._extra_noise:
             # Always as many draws: the number of rows depends on the others in a batch.
             draws = self.rng.standard_normal(self._samples_a_round)
-            values = values + self.extra_noise * draws[np.arange(len(values)) % len(draws)]
+            values = values + self._extra_noise * draws[np.arange(len(values)) % len(draws)]
         if self._simulated:
             mu = self.mu or 0.1 / len(state)
             self._measured = self._oneself[0]
@@ -226,7 +235,10 @@ class DiffusionLMS(Behavior):
 
     def results(self) -> Mapping[str, Array]:
         if not self._simulated:
-            return {"squared_residual": self._residuals.at_end()}
+            return {
+                "squared_residual": self._residuals.at_end(),
+                "samples": self._residuals.samples,
+            }
         return {"target": self.target, "msd": np.reshape(self._deviations, (-1, *self.batch))}
 
     @classmethod

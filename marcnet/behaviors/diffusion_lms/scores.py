@@ -16,14 +16,13 @@ def decibels(power: Any) -> Any:
 class Residuals:
     """The mean of (d − aᵀx)² over samples that x has not yet seen; NaN where there are none.
 
-    The agent keeps the mean over its last tenth itself, since a file may end long before the
-    round for which a sweep waits.
+    The agent keeps the mean over its last tenth itself, since rounds differ in their samples.
     """
 
     def __init__(self, batch: tuple[int, ...], last_round: float) -> None:
         self._scored_from = 0.9 * last_round
-        self._total, self._count = np.zeros(batch), np.zeros(batch)
-        self.latest = _mean(self._total, self._count)
+        self._total, self.samples = np.zeros(batch), np.zeros(batch)
+        self.latest = _mean(self._total, self.samples)
 
     def add(self, state: Array, regressors: Array, values: Array, round: int) -> None:
         real = regressors.any(axis=1)
@@ -32,10 +31,10 @@ class Residuals:
         self.latest = _mean(total, count)
         if round >= self._scored_from:
             self._total += total
-            self._count += count
+            self.samples += count
 
     def at_end(self) -> Array:
-        return _mean(self._total, self._count)
+        return _mean(self._total, self.samples)
 
 
 def _mean(total: Array, count: Array) -> Array:
@@ -46,13 +45,12 @@ def summarize_scores(
     means: Mapping[str, Array], results: Sequence[Mapping[str, Array]], faulty: Array
 ) -> dict[str, Any]:
     """Squares are averaged first, over time and agents, and only then put into decibels."""
-    if "squared_residual" in means:
-        kept = np.array([each.get("squared_residual", np.nan) for each in results])
-        squares = np.where(np.isnan(kept), means["squared_residual"], kept)
-        means = {**means, "squared_residual": squares}
     intact = dict(Behavior.summarize(means, results, faulty))
-    if "squared_residual" in intact:
-        intact["rms_residual"] = np.sqrt(intact.pop("squared_residual"))
+    if intact.pop("squared_residual", None) is not None:
+        # An agent without samples has no residual, but one that diverged must show.
+        own = (each for each, left_out in zip(results, faulty, strict=True) if not left_out)
+        squares = [each["squared_residual"] for each in own if each.get("samples", bool(each))]
+        intact["rms_residual"] = np.sqrt(np.mean(squares)) if squares else np.nan
     if "msd" not in intact:
         return intact
     intact["msd_db"] = decibels(intact.pop("msd"))

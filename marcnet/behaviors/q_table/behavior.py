@@ -14,8 +14,9 @@ from marcnet.behaviors.q_table.member import Member
 from marcnet.behaviors.q_table.scores import pad, recent_scores, summarize_scores
 from marcnet.behaviors.q_table.worlds import World
 from marcnet.core.arrays import Array
-from marcnet.core.behavior import Behavior, Message
+from marcnet.core.behavior import Behavior
 from marcnet.core.inbox import Inbox
+from marcnet.core.message import Message
 from marcnet.core.plugins import Code
 from marcnet.core.settings import Count, Finite, NonNegative, Probability
 from marcnet.errors import suggest
@@ -37,6 +38,8 @@ class QTable(Behavior):
     steps_alone = True
     seeks_agreement = False
     default_initial = 0.0
+    bookkeeping = ("vote", "episodes_left")
+    requirements = ("gymnasium>=1.0",)
 
     env: str | None = None
     make: Code | None = None
@@ -64,7 +67,7 @@ class QTable(Behavior):
     def world(self) -> World:
         return World(self.make or self.env or PAPER_LAKE, bool(self.make), self.options)
 
-    def state_size(self) -> int:
+    def validate(self) -> None:
         if self.env and self.make:
             raise ValueError("give `env` or `make`, not both")
         if self.min_exploration > self.max_exploration:
@@ -74,6 +77,8 @@ class QTable(Behavior):
         for start in self.start.values() if isinstance(self.start, dict) else [self.start]:
             if start is not None:
                 self.world.check_start(start)
+
+    def state_size(self) -> int:
         return self.world.size
 
     def admit(self, name: str, senders: tuple[str, ...]) -> None:
@@ -119,7 +124,7 @@ class QTable(Behavior):
         names = np.asarray(self.name, object).reshape(-1)
         self._links = (len(self.senders), len(names))
         senders = np.asarray(self.senders, object).reshape(self._links)
-        faulty = self.truly_faulty.reshape(self._links)
+        faulty = self.context.truly_faulty.reshape(self._links)
         self._members = []
         for column, seed in enumerate(np.ravel(self.rng.integers(2**53)).tolist()):
             name, random = names[column], Random(seed)
@@ -132,12 +137,12 @@ class QTable(Behavior):
         self._usable: bytes = b""
         self._marks: bytes | None = None
         self._vote = np.zeros((self.ballot_size, *self.batch))
-        self.delusion: Array | None = None  # a fault sets it: the values that the agent acts on
+        self._harms: dict[str, Any] = {}
         self._count_down()
 
     def step(self, state: Array, inbox: Inbox) -> Array:
         state = state.copy()
-        table, values, delusion = state, inbox.values, self.delusion
+        table, values, delusion = state, inbox.values, self._harms.get("memory")
         if not self.batch:
             table, values = state[:, None], values[..., None]
         acted_on = table if delusion is None else delusion.reshape(table.shape)
@@ -199,12 +204,18 @@ class QTable(Behavior):
             field[: len(ballot), column] = ballot
         return field.reshape(self.ballot_size, *self.batch)
 
-    def perjury(self) -> Array:
-        """A lying vote, for a fault to send: it accuses the intact and clears the rest."""
+    def tamper(self, part: str, harm: Any) -> bool:
+        """ "memory": the values that it acts on. "vote": True has it accuse the intact agents."""
+        self._harms[part] = harm
+        return part in ("memory", "vote")
+
+    @cached_property
+    def _false_vote(self) -> Array:
         return self._as_field([member.perjury()[: self.ballot_size] for member in self._members])
 
     def message(self, state: Array) -> Message:
-        return Message(state, vote=self._vote, episodes_left=self._episodes_left)
+        vote = self._false_vote if self._harms.get("vote") else self._vote
+        return Message(state, vote=vote, episodes_left=self._episodes_left)
 
     def metrics(self) -> Mapping[str, Any]:
         scores = [recent_scores(member) for member in self._members]

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from marcnet.core.plugins import load_class
+from marcnet import usercode
 
 Outcome = tuple[int, float, bool, bool]  # next state, reward, terminated, truncated
 Moves = list[list[tuple[list[float], list[Outcome]]]]  # by state and action: summed chances, ends
@@ -49,7 +49,7 @@ class World:
             raise ValueError("q-table needs Gymnasium: pip install 'marcnet[gym]'") from None
         try:
             if self._is_code:
-                return load_class(self._source)(**self._options)
+                return usercode.load(self._source)(**self._options)
             # The learner keeps the limit on an episode's steps.
             return gymnasium.make(self._source, max_episode_steps=2**62, **self._options)
         except Exception as error:

@@ -1,6 +1,6 @@
 """Motor boards: a codec for each, and the serial port that any of them sits behind."""
 
-from marcnet.core.plugins import load_class
+from marcnet import usercode
 from marcnet.errors import InputError, suggest
 from marcnet.vehicles.boards.board import Board, Framer, Telemetry
 from marcnet.vehicles.boards.hiwonder import Hiwonder
@@ -19,7 +19,7 @@ def load_board(reference: str) -> Board:
     if ":" not in reference:
         raise InputError(f"no board is called {reference!r}; {suggest(reference, BOARDS)}")
     try:
-        kind = load_class(reference)
+        kind = usercode.load(reference)
     except Exception as error:  # a user's file may raise anything
         raise InputError(f"cannot load {reference}: {type(error).__name__}: {error}") from error
     if not (isinstance(kind, type) and issubclass(kind, Board)) or kind.__abstractmethods__:

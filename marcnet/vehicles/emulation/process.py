@@ -1,7 +1,6 @@
 """The emulator in a process of its own: the world goes on while the operator's is paused."""
 
 import os
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
@@ -12,7 +11,7 @@ from marcnet.vehicles.emulation.emulator import Emulator
 from marcnet.vehicles.emulation.relay import Relay
 from marcnet.vehicles.motion.model import Mecanum
 from marcnet.vehicles.settings import Car, Cars
-from marcnet.vehicles.spawn import spawn
+from marcnet.vehicles.spawn import read_brief, spawn
 from marcnet.vehicles.wire import Contact, Door
 
 
@@ -56,7 +55,7 @@ def emulate(
 
 
 def main() -> None:
-    brief = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=_Brief)
+    brief = read_brief(_Brief)
     emulator = Emulator(brief.cars, brief.fleet, int(brief.seed), brief.here)
     relay = Relay(emulator, brief.door, brief.worlds)
     with os.fdopen(brief.answer, "wb") as answer:

@@ -3,7 +3,6 @@
 import os
 import signal
 import socket
-import sys
 import time
 from contextlib import closing
 
@@ -17,6 +16,7 @@ from marcnet.vehicles.boards.port import Port
 from marcnet.vehicles.safety.link import COMMAND, Brief, drain, post
 from marcnet.vehicles.safety.rules import Rules
 from marcnet.vehicles.settings import TICK
+from marcnet.vehicles.spawn import read_brief
 
 GREET_EVERY = 0.25
 
@@ -67,7 +67,7 @@ class Guard:
 
 
 def main() -> None:
-    brief = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Brief)
+    brief = read_brief(Brief)
     link = socket.socket(fileno=brief.link)
     board = load_board(brief.plan.car.board)
     port = Port(brief.port, str(brief.plan.car.port), board)

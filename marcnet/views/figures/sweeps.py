@@ -1,6 +1,7 @@
 """A sweep: rates and metrics with their intervals, a heat map of its grid, and mean curves."""
 
 import re
+import warnings
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
@@ -23,6 +24,8 @@ Cell = dict[str, Any]
 def on_offer(sweep: Sweep) -> dict[str, Callable[[], Figure]]:
     if not (cells := sweep.cells):
         raise InputError(f"{sweep.folder} has no finished trial yet")
+    for caveat in sweep.caveats:
+        warnings.warn(caveat, stacklevel=1)
     offer: dict[str, Callable[[], Figure]] = {}
     grid = len(cells[0]["settings"]) > 1
     if sweep.plan.seeks_agreement:
@@ -128,7 +131,11 @@ def heatmap(cells: list[Cell], metric: str | None = None) -> Figure:
             settings = {key: cell["settings"][key] for key in keys}
             found[repr(settings)] = _label(settings)
             place.append(list(found).index(repr(settings)))
-        grid[tuple(place)] = cell["metrics"].get(metric) if metric else 100 * cell[name]
+        grid[tuple(place)] = (
+            cell["metrics"].get(metric)
+            if metric
+            else 100 * (np.nan if cell[name] is None else cell[name])
+        )
     grid = grid[: len(rows), : len(columns)]
 
     side, foot = (0.06 * max(map(len, found.values())) for found in (rows, columns))

@@ -9,7 +9,9 @@ import numpy as np
 
 from marcnet.core.arrays import Array
 from marcnet.errors import InputError
+from marcnet.records.folder import Outcome
 from marcnet.records.run import Run
+from marcnet.records.wording import in_words
 from marcnet.topology.resolved import to_plain
 from marcnet.views.arena import arena_of
 from marcnet.views.history import COMPONENTS, History
@@ -86,12 +88,18 @@ class Feed:
             "tolerance": topology.run.tolerance,
             "circle": topology.run.circle,
             "size": topology.size,
-            "training": topology.run.training,
             "outcome": outcome and msgspec.structs.replace(outcome, fates={}),
+            "verdict": outcome and " ".join(self._in_words(outcome)),
             "arena": arena_of(history),
             "agents": agents,
             "links": links,
         }
+
+    def _in_words(self, outcome: Outcome) -> list[str]:
+        run = self.topology.run
+        judged = outcome.seeks_agreement and not run.training
+        lines = in_words(msgspec.structs.replace(outcome, seeks_agreement=judged), run.tolerance)
+        return [f"It failed: {outcome.error}."] * bool(outcome.error) + lines
 
     def _series(self, history: History) -> dict[str, Any]:
         def components(states: Array) -> list[dict[str, Any]]:

@@ -6,17 +6,7 @@ let player = null;
 
 const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
 
-function verdictOf({ outcome, live, training }) {
-  if (!outcome) return live ? "" : "The run has no recorded end.";
-  const parts = outcome.interrupted ? ["The run was cut short."] : [];
-  if (outcome.error) parts.push(`It failed: ${outcome.error}.`);
-  if (outcome.seeks_agreement && !training) {
-    const where = { true: ", on a valid value", false: ", but NOT on a valid value", null: "" }[outcome.valid];
-    parts.push(outcome.agreed ? `Agreed from round ${outcome.settled_round}${where}.` : "No agreement.");
-  }
-  const metrics = Object.entries(outcome.metrics).map(([name, value]) => `${name} ${figure(value, 3)}`);
-  return [...parts, metrics.join(", ")].join(" ");
-}
+const verdictOf = ({ verdict, live }) => verdict ?? (live ? "" : "The run has no recorded end.");
 
 function showMoment(moment) {
   const { run } = shown;

@@ -1,0 +1,54 @@
+"""What a behavior knows of its agent and its run. None of it changes from step to step."""
+
+from dataclasses import dataclass
+from typing import Any, get_type_hints
+
+from marcnet.core.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """A behavior's `context`. Before a run, only the first group is filled in."""
+
+    source: str = "FILE"  # the topology file, for messages
+    lockstep: bool = True
+    training: bool = False  # whether this is `marcnet train`
+    circle: bool = False  # states are headings, and a row jumps by 2π as it passes behind ours
+    span: tuple[float, float] = (0.0, 1.0)  # the usual range of a component
+
+    # Known to `admit` too.
+    shape: tuple[int] = (1,)  # of one agent's state
+    rounds: int | None = None  # how many steps this agent will take, if that is known
+    always_faulty: bool = False  # whether a fault hides the honest behavior throughout
+
+    # In a batch, each of these has the batch's axis at its end.
+    batch: tuple[int, ...] = ()
+    name: Any = ""
+    senders: Any = ()
+    receivers: Any = ()
+    pinned: Any = None  # which senders the topology says to trust
+    truly_faulty: Any = None  # which senders have a fault: for oracle baselines, not real laws
+    led: bool = False  # whether some pinned agent, a sender or not, may move
+
+
+class Shortcuts:
+    """The parts of the context that most laws use, as attributes of the behavior itself."""
+
+    name: Any
+    senders: Any
+    receivers: Any
+    pinned: Array
+    rounds: int | None
+    shape: tuple[int]
+    batch: tuple[int, ...]
+    circle: bool
+    led: bool
+
+
+def give(context: Context, behavior: Any) -> None:
+    behavior.context = context
+    for name in _SHORTCUTS:
+        setattr(behavior, name, getattr(context, name))
+
+
+_SHORTCUTS = tuple(get_type_hints(Shortcuts))

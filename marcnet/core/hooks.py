@@ -1,0 +1,64 @@
+"""The members of `Behavior` that few laws need. docs/behaviors.md says when each is used."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from marcnet.core.arrays import Array
+
+
+class OptionalHooks:
+    # A batch-safe class that reads `receivers` or sends them different things must say so.
+    addresses_receivers: ClassVar[bool] = False
+    steps_alone: ClassVar[bool] = False  # `step` runs even for an agent without neighbors
+    seeks_agreement: ClassVar[bool] = True  # otherwise a summary leads with the metrics
+    default_initial: ClassVar[float | None] = None  # instead of a draw, for every component
+    hears: ClassVar[Literal["neighbors", "receivers", "honest"]] = "neighbors"  # links to add
+    requirements: ClassVar[tuple[str, ...]] = ()  # packages that `deploy` installs for the class
+
+    # Before a run. Raising `ValueError` refuses it.
+
+    def validate(self) -> None:
+        """Check the parameters. A `Path` among them may be changed to the file that is read."""
+
+    def state_size(self) -> int | None:
+        """How many components the state must have, if the parameters decide that."""
+        return None
+
+    def admit(self, name: str, senders: tuple[str, ...]) -> None:
+        """Check that the class can serve this agent."""
+
+    def holds_still(self) -> bool:
+        """Whether the state never moves, which makes a pinned agent an anchor, not a leader."""
+        return False
+
+    def preload(self) -> None:
+        """Import what is heavy, so that all agents of a machine share it."""
+
+    # During a run
+
+    def tamper(self, part: str, harm: Any) -> bool:
+        """Let a fault harm an inner part, such as a sensor, until it passes None for `harm`.
+
+        Returns whether this law has that part.
+        """
+        return False
+
+    # After a run
+
+    def results(self) -> Mapping[str, Array]:
+        """Arrays to store once, when the agent ends."""
+        return {}
+
+    @classmethod
+    def summarize(
+        cls, means: Mapping[str, Array], results: Sequence[Mapping[str, Array]], faulty: Array
+    ) -> Mapping[str, Any]:
+        """A run's metrics, from each agent's `results` and its `metrics` over the last tenth.
+
+        Agents are on axis 0, and a mean that an agent lacks is NaN. A value that is an array
+        is a curve, which a sweep averages over its trials.
+        """
+        reported = {name: mean[~faulty & ~np.isnan(mean)] for name, mean in means.items()}
+        return {name: values.mean() if values.size else np.nan for name, values in reported.items()}

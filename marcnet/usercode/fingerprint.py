@@ -1,0 +1,50 @@
+"""A text that changes when a class does, for a class that has no file, as in a notebook."""
+
+import pickle
+from collections.abc import Iterator
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from marcnet.usercode.snapshot import is_installed
+
+
+def fingerprint(value: Any, seen: set[int] | None = None) -> Iterator[bytes]:
+    """Covers its code, its attributes, and the user's variables and functions that those use."""
+    seen = set() if seen is None else seen
+    if isinstance(value, staticmethod | classmethod | property):
+        value = value.fget if isinstance(value, property) else value.__func__
+    if isinstance(value, ModuleType):
+        yield value.__name__.encode()
+    elif isinstance(value, type | FunctionType):
+        yield value.__qualname__.encode()
+        if id(value) not in seen and not is_installed((value.__module__ or "").partition(".")[0]):
+            seen.add(id(value))
+            for part in _parts(value):
+                yield from fingerprint(part, seen)
+    elif isinstance(value, CodeType):
+        yield value.co_code + repr(value.co_names).encode()
+        for constant in value.co_consts:
+            yield from fingerprint(constant, seen)
+    elif isinstance(value, set | frozenset):
+        yield repr(sorted(map(repr, value))).encode()
+    else:
+        try:
+            yield pickle.dumps(value)
+        except Exception:
+            yield type(value).__qualname__.encode()
+
+
+def _parts(value: type | FunctionType) -> list[Any]:
+    if isinstance(value, type):
+        members = (each for each in vars(value).items() if not each[0].startswith("__"))
+        return [*value.__bases__, value.__init__, *(part for each in members for part in each)]  # type: ignore[misc]
+    used = (value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__)
+    cells = (cell.cell_contents for cell in value.__closure__ or ())
+    return [value.__code__, value.__defaults__, *used, *cells]
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)

@@ -1,0 +1,160 @@
+"""The text of a run's plug-ins, and of the user's modules that they import."""
+
+import ast
+import re
+import secrets
+import site
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, field
+
+from marcnet.errors import InputError
+
+
+class Snapshot(Struct, dict=True):
+    """A file is read when it is first asked for, and never again."""
+
+    folders: tuple[str, ...] = ()  # searched after a plug-in's own: the topology's, and this one
+    sources: dict[str, bytes] = {}  # by absolute path
+    pickled: dict[str, bytes] = {}  # `classes`, for other processes of this user; never stored
+    id: str = field(default_factory=lambda: secrets.token_hex(6))
+
+    @classmethod
+    def beside(cls, topology: str | Path) -> "Snapshot":
+        return cls(tuple(dict.fromkeys([str(Path(topology).absolute().parent), str(Path.cwd())])))
+
+    @cached_property
+    def classes(self) -> dict[str, Any]:
+        """The classes that were handed over as objects, as in a notebook, by reference."""
+        return {}
+
+    def adopt(self, value: Any) -> Any:
+        """The same settings, with a reference in place of each class."""
+        if isinstance(value, Mapping):
+            return {key: self.adopt(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.adopt(item) for item in value]
+        if not isinstance(value, type):
+            return value
+        reference = f"{value.__module__}:{value.__qualname__}"
+        if not is_installed(value.__module__.partition(".")[0]) or "<locals>" in reference:
+            while self.classes.setdefault(reference, value) is not value:
+                reference += "'"  # another class of the same name, as a factory makes them
+        return reference
+
+    def pack(self) -> None:
+        """Make `classes` fit to go to another process."""
+        for reference in self.classes.keys() - self.pickled.keys():
+            self.pickled[reference] = _by_value(self.classes[reference])
+
+    def moved(self, move: Callable[[str], str]) -> "Snapshot":
+        """The same code on a machine where each path lies elsewhere."""
+        sources = {move(path): text for path, text in self.sources.items()}
+        return Snapshot(tuple(map(move, self.folders)), sources, self.pickled, self.id)
+
+    def read(self, path: Path, folders: Sequence[str]) -> bytes:
+        """Also takes in all that the file imports from these folders, even inside a function."""
+        if (name := str(path)) not in self.sources:
+            self.sources[name] = path.read_bytes()
+        if (name, *folders) not in self._followed:
+            self._followed.add((name, *folders))
+            for level, module in _imports(self.sources[name]):
+                self.take_in(module, folders, path.parents[:level][-1] if level else None)
+        return self.sources[name]
+
+    @cached_property
+    def _followed(self) -> set[tuple[str, ...]]:
+        return set()
+
+    def take_in(self, module: str, folders: Sequence[str], package: Path | None = None) -> None:
+        """Read a module and the packages around it, if they are the user's own."""
+        for part in module.split("."):
+            found = self.find_in(package, part) if package else self.find(part, folders)
+            if found and found.suffix == ".py":
+                self.read(found, folders)
+            if not (package := found and package_folder(found)):
+                return
+
+    def find(self, name: str, folders: Sequence[str]) -> Path | None:
+        """The file or folder of a top-level module of the user's. An installed one comes first."""
+        found = [path for folder in folders if (path := self.find_in(Path(folder), name))]
+        if not found or is_installed(name):
+            return None
+        files = (path for path in found if path.suffix == ".py")
+        # A bare folder is a package only as a last resort, as in Python.
+        return next(files, None) or (None if _is_importable(name) else found[0])
+
+    def find_in(self, folder: Path, name: str) -> Path | None:
+        for path in (folder / name / "__init__.py", folder / f"{name}.py"):
+            if str(path) in self.sources or path.is_file():
+                return path
+        bare = folder / name
+        known = any(Path(path).is_relative_to(bare) for path in self.sources)
+        return bare if known or bare.is_dir() else None
+
+
+def package_folder(found: Path) -> Path | None:
+    """Where the submodules are, if what was found is a package."""
+    if found.suffix != ".py":
+        return found
+    return found.parent if found.name == "__init__.py" else None
+
+
+def is_installed(name: str) -> bool:
+    """Whether a top-level module belongs to Python, to marcnet or to an installed package."""
+    if name == "marcnet" or name in sys.stdlib_module_names:
+        return True
+    return bool(PathFinder.find_spec(name, [*site.getsitepackages(), site.getusersitepackages()]))
+
+
+def _is_importable(name: str) -> bool:
+    try:
+        return bool((spec := find_spec(name)) and spec.origin)
+    except ValueError:
+        return True
+
+
+def _imports(text: bytes) -> Iterator[tuple[int, str]]:
+    """The modules that a file may import, each with its count of leading dots."""
+    try:
+        tree = ast.parse(text)
+    except (SyntaxError, ValueError):
+        return  # importing it will say where
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from ((0, alias.name) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            for alias in node.names:
+                yield node.level, ".".join(filter(None, [node.module, alias.name]))
+        elif isinstance(node, ast.Call) and "import" in ast.unparse(node.func) and node.args:
+            yield from _named_in(node.args[0], r"([\w.]{1,200})")  # import_module("helper")
+        else:
+            yield from _named_in(node, r"([\w.]{1,200}):[\w.-]+")  # an entry point
+
+
+def _named_in(node: ast.AST, pattern: str) -> Iterator[tuple[int, str]]:
+    text = node.value if isinstance(node, ast.Constant) else None
+    if isinstance(text, str) and (found := re.fullmatch(pattern, text)):
+        yield 0, found[1]
+
+
+def _by_value(cls: type) -> bytes:
+    import cloudpickle
+
+    module = sys.modules.get(cls.__module__, sys.modules["__main__"])
+    cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(cls))
+    except Exception as error:
+        raise InputError(
+            f"{cls.__name__} cannot go to other processes: {error}; put it in a file, and name it "
+            f'as "file.py:{cls.__name__}"'
+        ) from None
+    finally:
+        cloudpickle.unregister_pickle_by_value(module)
