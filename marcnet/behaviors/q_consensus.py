@@ -17,6 +17,10 @@ class QConsensus(Behavior):
         Qⱼ += η · (rⱼ − Qⱼ)
         x += Σ αⱼ · (yⱼ − x),   αⱼ = Qⱼ / ΣQ · n / (n + 1)
 
+    In async mode, a value that is not news can lose credibility but not earn any, and its pull
+    fades with its age. Otherwise an agent drifts to a fault's repeated value, and then rewards
+    the fault for being near.
+
     Assumes rooted honest agents, and states of about unit size.
     """
 
@@ -42,8 +46,9 @@ class QConsensus(Behavior):
         if self.follows:
             reward[self.pinned] = 1.0
         change = inbox.mask(self.current_rate() * (reward - self.credibility))
-        if not self.context.lockstep:
-            change *= inbox.age == 0
+        if not self.context.lockstep and np.count_nonzero(inbox.age):
+            change = np.where(inbox.age > 0, np.minimum(change, 0), change)
+            offsets = offsets / (1.0 + inbox.age)[:, None]
         self.credibility += change
         credible = inbox.mask(self.credibility + 1e-300)  # ΣQ would underflow in a long run
         share = inbox.count / (inbox.count + 1.0)

@@ -8,6 +8,7 @@ tell is NaN. Memory does not grow with the length of a run.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -39,8 +40,9 @@ class Track:
         self.trials, self.role, self._run = trials, role, run
         self._nothing = np.full((1, size, len(trials)), np.nan)
         self._rows: list[tuple[int, float, bool, Array]] = []
-        # Rounds, clock, presence and states. It begins with the record in force at the last moment.
-        self._blocks = [(np.full(1, -1), np.full(1, -np.inf), np.zeros(1, bool), self._nothing)]
+        # Rounds, clock and presence; then states. Both begin with what held at the last moment.
+        self._blocks = [(np.full(1, -1), np.full(1, -np.inf), np.zeros(1, bool))]
+        self._states = [self._nothing]
         self._is_new_life = True
         self.round, self.clock, self.counts = -1, 0.0, False  # as of the latest record
         self.initial = self.state = self._nothing[0]
@@ -53,8 +55,12 @@ class Track:
 
     def add(self, rounds: Array, times: Array, present: Array, states: Array) -> None:
         """Several records, with states as (records, d, agents)."""
+        self._states.append(states)
+        self._follow(rounds, times, present, states)
+
+    def _follow(self, rounds: Array, times: Array, present: Array, states: Any) -> None:
         clock = rounds if self._run.lockstep else times
-        self._blocks.append((rounds, clock, present, states))
+        self._blocks.append((rounds, clock, present))
         if self._is_new_life:
             self._is_new_life = False
             self._starts.append(states[0].copy())
@@ -75,29 +81,31 @@ class Track:
             # Just before that step was due, so that a rounding error cannot matter.
             self.clock += steps if self._run.lockstep else (steps - 1e-6) / (self.role.rate or 1)
             gone = np.full(1, self.round + steps), np.full(1, self.clock), np.zeros(1, bool)
-            self._blocks.append((*gone, self._nothing))
+            self._blocks.append(gone)
+            self._states.append(self._nothing)
             self._is_new_life, self.counts = True, False
 
     def gather(self) -> None:
         if self._rows:
-            rounds, times, present, states = map(np.array, zip(*self._rows, strict=True))
+            rounds, times, present, states = zip(*self._rows, strict=True)
+            if states[0].ndim == 1:  # of a single agent
+                states = tuple(state[:, None] for state in states)
+            self._states += [state[None] for state in states]
+            self._follow(np.array(rounds), np.array(times), np.array(present), states)
             self._rows = []
-            self.add(rounds, times, present, states.reshape(len(rounds), *self._nothing.shape[1:]))
 
     def at(self, moments: Array) -> tuple[Array, Array, Array, Array]:
         """The states at hand, the row in force at each moment, and where it counts and is sure."""
         self.gather()
-        columns = zip(*self._blocks, strict=True)
-        rounds, clock, present, states = (
-            np.concatenate(parts) if len(parts) > 1 else parts[0] for parts in columns
-        )
+        rounds, clock, present = map(np.concatenate, zip(*self._blocks, strict=True))
+        states = _joined(self._states, axis=0)
         clock = np.maximum.accumulate(clock)  # a new life may repeat the last rounds of the old
         rows = np.searchsorted(clock, moments, "right") - 1
         # A record holds until the next, unless rounds are missing between the two.
         holds = np.append(np.diff(rounds) <= 1, True) | np.isnan(states[:, 0, 0]) & ~present
         sure = holds[rows] | (clock[rows] == moments)
         kept = slice(rows[-1], None)
-        self._blocks = [(rounds[kept], clock[kept], present[kept], states[kept])]
+        self._blocks, self._states = [(rounds[kept], clock[kept], present[kept])], [states[kept]]
         return states, rows, present[rows], sure
 
     def range(self) -> tuple[Array, Array] | None:
@@ -151,30 +159,28 @@ class Judge:
             known = np.flatnonzero(sure)
             for chosen in (known[-1:], known[:-1]):
                 if len(chosen) and (self._last_apart < rounds[chosen[-1]]).any():
-                    states = np.concatenate([each[0][each[1][chosen]] for each in sampled], axis=2)
+                    states = _joined([_rows(each[0], each[1][chosen]) for each in sampled], axis=2)
                     counts = np.array([each[2][chosen] for each in sampled]).T
                     apart = ~self._together(states, counts)
                     latest = np.where(apart, rounds[chosen, None], -1).max(axis=0)
                     self._last_apart = np.maximum(self._last_apart, latest)
 
     def _points(self, states: Array, counts: Array) -> Array:
-        """From (moments, d, agents) and (moments, tracks) to (d, agents, moments × trials).
+        """From (moments, d, agents) and (moments, tracks) to (d, agents, moments, trials).
 
         One that counts stands in for each that does not. Where none counts, all are NaN.
         """
-        points = states.transpose(1, 0, 2).take(self._grid, axis=2)  # (d, moments, agents, trials)
+        points = states.take(self._grid, axis=2).swapaxes(0, 1)  # (d, moments, agents, trials)
         if not (counts.all() and self._honest.all()):
             counted = np.repeat(counts, self._widths, axis=1).take(self._grid, axis=1) & self._real
             stand_in = np.take_along_axis(points, counted.argmax(axis=1)[None, :, None], axis=2)
             stand_in = np.where(counted.any(axis=1, keepdims=True), stand_in, np.nan)
             points = np.where(counted, points, stand_in)
-        flat: Array = points.swapaxes(1, 2).reshape(len(points), len(self._grid), -1)
-        return flat
+        return np.swapaxes(points, 1, 2)
 
     def _together(self, states: Array, counts: Array) -> Array:
         with np.errstate(all="ignore"):
-            close = together(self._points(states, counts), self._run.tolerance, self._run.circle)
-        return close.reshape(len(states), -1)
+            return together(self._points(states, counts), self._run.tolerance, self._run.circle)
 
     def _by_trial(self, values: Sequence[Array | float]) -> Array:
         """One value for each track or agent, as (…, agents, trials)."""
@@ -196,7 +202,9 @@ class Judge:
 
         counts = np.array([[track.counts for track in tracks]])
         alive = self._by_trial(list(counts[0])) & self._real
-        final = self._points(np.concatenate([t.state for t in tracks], axis=1)[None], counts)
+        final = self._points(np.concatenate([t.state for t in tracks], axis=1)[None], counts)[
+            :, :, 0
+        ]
         width = spread(final, self._run.circle)
         ends_close = width < self._run.tolerance
         earliest = np.where(ends_close, self._last_apart + 1, np.inf)
@@ -238,3 +246,12 @@ class Judge:
         high = np.where(chosen, high, -np.inf).max(axis=1, keepdims=True) + margin
         inside = ((final >= low) & (final <= high)).all(axis=(0, 1))
         return np.where(np.isnan(low).any(axis=(0, 1)), np.nan, inside)
+
+
+def _joined(arrays: list[Array], axis: int) -> Array:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis)
+
+
+def _rows(array: Array, rows: Array) -> Array:
+    """Without a copy where they are consecutive, as they usually are."""
+    return array[rows[0] : rows[-1] + 1] if (np.diff(rows) == 1).all() else array[rows]

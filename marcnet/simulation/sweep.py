@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 import marcnet
 from marcnet import tuning
-from marcnet.core.plugins import is_batch_safe
+from marcnet.core.plugins import is_batch_safe, is_built_in
 from marcnet.core.settings import Role
 from marcnet.errors import InputError, RunError, require
 from marcnet.records.folder import FORMAT, create_folder, read_json, write_json
@@ -32,7 +32,8 @@ MAX_TRIALS = 10_000_000
 MAX_CELLS = 10_000
 
 # Agents in one job: enough to hide NumPy's overhead, few enough to stay in the cache.
-_BATCHED, _ONE_BY_ONE = 5000, 50
+# A user's class gets more, to hide the cost of the member that also steps alone.
+_BATCHED, _CHECKED, _ONE_BY_ONE = 5000, 20_000, 50
 _SLOW = 100_000  # steps of single agents, which take some seconds
 
 
@@ -143,8 +144,9 @@ def _job_size(study: Study, topology: Topology, trials: int, cells: int) -> int:
     """Never a function of the workers, so that they cannot change a result."""
     if topology.cars and study.redrawn:
         return 1  # a batch of cars shares one list of who is honest
-    batched = all(map(is_batch_safe, topology.roles))
-    most = (_BATCHED if batched else _ONE_BY_ONE) / len(topology.names) / math.sqrt(topology.size)
+    agents = _BATCHED if all(map(is_built_in, topology.roles)) else _CHECKED
+    agents = agents if all(map(is_batch_safe, topology.roles)) else _ONE_BY_ONE
+    most = agents / len(topology.names) / math.sqrt(topology.size)
     jobs = max(math.ceil(trials / max(1, most)), 2 if cells == 1 else 1)
     return math.ceil(trials / jobs)
 

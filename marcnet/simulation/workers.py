@@ -1,5 +1,6 @@
 """Where a sweep's jobs run: on this machine's cores, or on a Dask cluster."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -43,6 +44,7 @@ def run_jobs(
 
 def _become_worker(parent: int) -> None:
     tuning.die_with_parent(parent)
+    gc.freeze()  # or its collector would copy every page
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     sys.stdout = sys.stderr

@@ -60,10 +60,11 @@ def keeping_globals() -> Iterator[None]:
 def flush_files() -> None:
     """Write out what open files hold, since a forked process ends without doing so."""
     # The collector does not list what was made before the fork, such as a module's variables.
-    for value in (*_variables(), *gc.get_objects()):
-        if issubclass(type(value), io.IOBase):
-            with suppress(Exception):
-                value.flush()
+    values = [*_variables(), *gc.get_objects()]
+    kinds = {kind for kind in set(map(type, values)) if issubclass(kind, io.IOBase)}
+    for file in [value for value in values if type(value) in kinds]:
+        with suppress(Exception):
+            file.flush()
 
 
 def logging_levels() -> dict[str, int]:
