@@ -38,11 +38,11 @@ class Shortcuts:
     senders: Any
     receivers: Any
     pinned: Array
-    rounds: int | None
     shape: tuple[int]
     batch: tuple[int, ...]
-    circle: bool
-    led: bool
+    rounds: int | None = None
+    circle: bool = False
+    led: bool = False
 
 
 def give(context: Context, behavior: Any) -> None:

@@ -116,7 +116,10 @@ def test_only_the_policy_of_a_training_folder_goes_to_a_car(trio, workdir):
     (blob,) = bundle.files(map(Path, topology.files)).values()
     assert blob.source == trio.with_name("policy.npz")
     there = trio.with_name("policy.npz").rename(workdir / "on-the-car.npz")
-    moved = replace(topology.with_files_at({str(blob.source): str(there)}), source="gone.toml")
+    moved = replace(
+        topology.moved(lambda path: str(there) if path == str(blob.source) else path),
+        source="gone.toml",
+    )
     np.testing.assert_array_equal(marcnet.sim(moved).states, expected)
 
 

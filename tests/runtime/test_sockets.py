@@ -22,7 +22,7 @@ async def ends():
     with zmq.Context() as context:
         outlet = Outlet(context, "tcp://127.0.0.1:*", None, ["me"], 8, lambda: None)
         for round in range(5):
-            outlet.publish(round, np.array([float(round)]))
+            outlet.publish(round, np.array([float(round)]), Layout(1, {}))
         neighbor = Neighbor("me", Layout(1, {}), None, in_step=True)
         address = outlet.socket.last_endpoint.decode()
         inlet = Inlet(context, address, neighbor, 2**16, lambda: 0, lambda: None)
@@ -35,7 +35,7 @@ async def test_a_late_subscriber_misses_nothing_and_nor_does_one_that_reconnects
     outlet, inlet = ends
     await until(lambda: inlet.neighbor.newest == 4)
     inlet.redial(0.0)
-    outlet.publish(5, np.array([5.0]))
+    outlet.publish(5, np.array([5.0]), Layout(1, {}))
     await until(lambda: outlet.pulse() or inlet.neighbor.newest == 5)
     assert [round for round, _, _ in inlet.neighbor.pending] == [0, 1, 2, 3, 4, 5]
     assert (inlet.neighbor.lost, inlet.neighbor.rejected) == (0, 0)
