@@ -13,11 +13,11 @@ import networkx as nx
 import numpy as np
 
 from marcnet.analysis import check_graph
-from marcnet.analysis.roots import is_rooted
 from marcnet.errors import InputError
 from marcnet.topology.generators import generate
 from marcnet.topology.graph import MAX_NODES
 from marcnet.topology.graph_files import read_graph
+from marcnet.topology.roots import is_rooted
 
 
 def seconds(job: Callable[[], object]) -> float:

@@ -26,7 +26,7 @@ from marcnet.behaviors.ddpg import DDDPG
 from marcnet.core.randomness import Generator, trial_keys
 from marcnet.learning.learner import Learner
 from marcnet.learning.recipe import PAPER
-from marcnet.topology.study import Study
+from marcnet.topology.experiment import Experiment
 
 PEER = {
     "kind": f"{Path(__file__).with_name('learning_peer.py').absolute()}:Peer",
@@ -75,7 +75,7 @@ def compare_updates() -> bool:
 
 def until_it_works(behavior, trial: int, most: int, folder: Path) -> tuple[int, float, bool]:
     """Steps and seconds of training, without the checks, and whether the policy then worked."""
-    tested = Study(DDPG, {"run.mode": "lockstep"}).topology(trial)
+    tested = Experiment(DDPG, {"run.mode": "lockstep"}).topology(trial)
     seconds, began = 0.0, time.process_time()
     training = Trainings(DDPG, {"defaults.behavior": behavior}, range(trial, trial + 1), most)
     for step in training.steps():

@@ -23,7 +23,7 @@ from learning_trials import DDPG, LEARNABLE, Score, Trainings, following, score
 
 import marcnet
 from marcnet.records.run import Run
-from marcnet.topology.study import Study
+from marcnet.topology.experiment import Experiment
 from marcnet.views.figures import save, style
 
 MIXES = ("three-random", "two-random-one-constant", "one-random-two-constant", "three-constant")
@@ -70,16 +70,18 @@ class Experiments:
             self._policies[key] = trainings.save(self.scratch / str(len(self._policies)))
         return self._policies[key]
 
-    def study(self, file: Path, settings: dict) -> Study:
-        return Study(file, LOCKSTEP | {"run.rounds": self.rounds} | settings)
+    def experiment(self, file: Path, settings: dict) -> Experiment:
+        return Experiment(file, LOCKSTEP | {"run.rounds": self.rounds} | settings)
 
     def trained(self, settings: dict, tested: dict | None = None, file: Path = DDPG) -> list[Score]:
-        study = self.study(file, settings | (tested or {}))
+        experiment = self.experiment(file, settings | (tested or {}))
         paths = enumerate(self.policies(file, settings))
-        return [score(following(study.topology(seed), path), self.trials) for seed, path in paths]
+        return [
+            score(following(experiment.topology(seed), path), self.trials) for seed, path in paths
+        ]
 
     def untrained(self, law: str, settings: dict) -> Score:
-        topology = self.study(DDPG, settings | {"defaults.behavior": law}).topology()
+        topology = self.experiment(DDPG, settings | {"defaults.behavior": law}).topology()
         return score(topology, self.seeds * self.trials)
 
     def one_training(self, file: Path, name: str) -> Run:
@@ -115,12 +117,12 @@ def reliability(lab: Experiments) -> list[list]:
 def preset(lab: Experiments) -> list[list]:
     """How long the paper's own hyperparameters take on Fig. 1."""
     rows = [["Steps", "Trainings that work", "Largest weight of a random agent", "Agreed %"]]
-    study = lab.study(DDPG, FIG1)
+    experiment = lab.experiment(DDPG, FIG1)
     trainings = Trainings(DDPG, FIG1 | PAPERS, range(lab.paper_seeds), lab.paper_steps)
     for step in trainings.steps():
         if step and step % (lab.paper_steps // 4) == 0:
             paths = enumerate(trainings.save(lab.scratch / f"paper-{step}"))
-            tested = (following(study.topology(seed), path) for seed, path in paths)
+            tested = (following(experiment.topology(seed), path) for seed, path in paths)
             rows.append([f"{step:,}", *working([score(each, lab.trials) for each in tested])])
     return rows
 
@@ -134,7 +136,7 @@ def mixes(lab: Experiments) -> list[list]:
     for mix in MIXES:
         case = {"case": mix}
         results.append([Score.pooled(lab.trained(case)), lab.untrained("q-consensus", case)])
-        shown = lab.study(DDPG, case | {"run.rounds": 100}).topology()
+        shown = lab.experiment(DDPG, case | {"run.rounds": 100}).topology()
         run = marcnet.sim(following(shown, lab.policies(DDPG, case)[0]), out=lab.scratch / mix)
         lab.draw(f"fig3-{mix}", marcnet.plot(run, "states"))
     with style.styled():
@@ -190,7 +192,7 @@ def against_learnable(lab: Experiments, laws: dict[str, dict]) -> list[list]:
     for name, law in laws.items():
         paper = adversaries | (PAPERS if law.get("case") == "d-ddpg" else {})
         for preset, settings in (("fast", law), ("paper", law | paper)):
-            learning = lab.study(LEARNABLE, settings | {"run.training": True}).topology()
+            learning = lab.experiment(LEARNABLE, settings | {"run.training": True}).topology()
             beforehand = Score.pooled(lab.trained(settings, file=LEARNABLE))
             rows.append([name, preset])
             for each in (beforehand, score(learning, lab.trials // 5)):

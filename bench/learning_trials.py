@@ -8,11 +8,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from marcnet.learning import policy
-from marcnet.learning.train import for_training, learned, learners
 from marcnet.simulation.simulator import Simulator, check_simulable
+from marcnet.topology.experiment import Experiment
 from marcnet.topology.population import Population
 from marcnet.topology.resolved import Topology
-from marcnet.topology.study import Study
+from marcnet.training import for_training, learned, learners
 
 TOPOLOGIES = Path(__file__).parent.parent / "topologies"
 DDPG, LEARNABLE = TOPOLOGIES / "fig1-ddpg.toml", TOPOLOGIES / "fig1-learnable.toml"
@@ -25,9 +25,10 @@ class Trainings:
     """Independent trainings, each with the draws of one trial, stepped as one batch."""
 
     def __init__(self, file: Path, settings: dict, trials: range, steps: int) -> None:
-        study = Study(file, settings | {"run.training": True})
+        experiment = Experiment(file, settings | {"run.training": True})
         self.topologies = [
-            replace(for_training(study.topology(trial), steps), trial=trial) for trial in trials
+            replace(for_training(experiment.topology(trial), steps), trial=trial)
+            for trial in trials
         ]
         self._simulator = Simulator(Population(self.topologies))
 

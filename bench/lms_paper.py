@@ -18,7 +18,7 @@ import numpy as np
 
 import marcnet
 from marcnet.cli.progress import progress_bar
-from marcnet.topology.study import Study
+from marcnet.topology.experiment import Experiment
 
 TOPOLOGIES = Path(__file__).parent.parent / "topologies"
 GRAPHS, IMPAIRMENTS, USUAL_NOISE = ("dense", "sparse"), (1, 2, 3), 0.1
@@ -38,7 +38,7 @@ def closed_form(file: Path, settings: dict) -> float:
 
     P holds the expected products of the agents' errors.
     """
-    topology = Study(file, settings).topology()
+    topology = Experiment(file, settings).topology()
     law, graph, faulty = topology.main_role.behavior.parameters, topology.graph, topology.faulty
     mu, length = law["mu"], law["length"]
     variance = (law["noise"] * np.where(faulty, 10.0 ** settings[M], 1)) ** 2

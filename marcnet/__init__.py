@@ -14,14 +14,14 @@ if TYPE_CHECKING:
     from marcnet.errors import InputError, RunError
     from marcnet.exports import export
     from marcnet.exports.frames import dataframe
-    from marcnet.fleet.arming import arm
-    from marcnet.fleet.collecting import down, logs
-    from marcnet.fleet.health import status
-    from marcnet.fleet.installing import deploy
-    from marcnet.fleet.stopping import stop
-    from marcnet.learning.train import train
+    from marcnet.fleet.deploy import deploy
+    from marcnet.fleet.logs import down, logs
+    from marcnet.fleet.status import status
     from marcnet.records.run import Run, Trace
     from marcnet.records.sweeps import Sweep
+    from marcnet.training import train
+    from marcnet.vehicles.arm import arm
+    from marcnet.vehicles.stop import stop
     from marcnet.views.figures import plot
     from marcnet.views.web import view
 
@@ -34,15 +34,15 @@ _HOMES = {
     "marcnet.core.inbox": ("Inbox",),
     "marcnet.errors": ("InputError", "RunError"),
     "marcnet.exports": ("export",),
-    "marcnet.learning.train": ("train",),
+    "marcnet.training": ("train",),
     "marcnet.views.figures": ("plot",),
     "marcnet.views.web": ("view",),
     "marcnet.exports.frames": ("dataframe",),
-    "marcnet.fleet.arming": ("arm",),
-    "marcnet.fleet.collecting": ("down", "logs"),
-    "marcnet.fleet.health": ("status",),
-    "marcnet.fleet.installing": ("deploy",),
-    "marcnet.fleet.stopping": ("stop",),
+    "marcnet.vehicles.arm": ("arm",),
+    "marcnet.fleet.logs": ("down", "logs"),
+    "marcnet.fleet.status": ("status",),
+    "marcnet.fleet.deploy": ("deploy",),
+    "marcnet.vehicles.stop": ("stop",),
     "marcnet.records.run": ("Run", "Trace"),
     "marcnet.records.sweeps": ("Sweep",),
 }

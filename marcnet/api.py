@@ -27,17 +27,17 @@ Location = str | Path
 
 
 def _topology(file: Location | Topology, settings: Settings, trial: int) -> Topology:
-    from marcnet.topology.study import Study
+    from marcnet.topology.experiment import Experiment
 
     if not isinstance(file, str | os.PathLike):
         return file
     if not 0 <= trial < 2**63:
         raise InputError("--trial: trials are numbered from 0")
-    return Study(file, settings).topology(trial)
+    return Experiment(file, settings).topology(trial)
 
 
 def _warn_unless_rooted(topology: Topology) -> None:
-    from marcnet.analysis.roots import is_rooted
+    from marcnet.topology.roots import is_rooted
 
     honest = ~topology.faulty
     if topology.seeks_agreement and honest.any() and not is_rooted(topology.graph, honest):

@@ -21,10 +21,10 @@ from marcnet.core.settings import Phase, Plugin, Role, RunSettings, Window
 from marcnet.errors import InputError
 from marcnet.topology.conformance import check_class
 from marcnet.topology.document import plain
+from marcnet.topology.experiment import with_added_links
 from marcnet.topology.graph import Graph
 from marcnet.topology.population import Population
 from marcnet.topology.resolved import Topology
-from marcnet.topology.study import with_added_links
 
 _ROUNDS, _TRIALS = 40, 5
 _AVERAGE = Plugin("average", "marcnet.behaviors.average:Average", {})
@@ -97,8 +97,8 @@ def _play(population: Population, trials: Array, situation: str) -> Array:
     members = np.asarray(population.first_member[trials])
     shown, draws = [], np.random.default_rng(0)
     try:
-        agent = Agent(population.brief(members))
-        degree, size, batch = len(agent.brief.senders), len(agent.state), trials.shape
+        agent = Agent(population.config(members))
+        degree, size, batch = len(agent.config.senders), len(agent.state), trials.shape
         for round in range(_ROUNDS):
             payload = np.zeros((degree, agent.layout.width, *batch))
             payload[:, :size] = draws.random((degree, size, _TRIALS))[..., trials]

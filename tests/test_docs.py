@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from marcnet.cli import parse
-from marcnet.topology.study import Study
+from marcnet.topology.experiment import Experiment
 from tests.commands import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -46,7 +46,7 @@ def test_the_examples_work(page, workdir, write):
     for _, language, options, indented in BLOCK.findall(page.read_text()):
         text, title = textwrap.dedent(indented), re.search(r'title="(.+?)"', options)
         if language == "toml":
-            Study(write(text, title[1] if title else "example.toml"))
+            Experiment(write(text, title[1] if title else "example.toml"))
         elif language == "python":
             compile(text, page.name, "exec")
             if title:

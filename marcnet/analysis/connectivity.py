@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from marcnet.analysis.roots import Flow
 from marcnet.topology.graph import Graph
+from marcnet.topology.roots import Flow
 
 MAX_FLOW_WORK = 500_000  # flows to find, times the size of the graph: a second or two
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from marcnet.analysis.roots import Mask
 from marcnet.topology.graph import Graph
+from marcnet.topology.roots import Mask
 
 LONGEST = 4
 MAX_MATRIX_NODES = 1_000

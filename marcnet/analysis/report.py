@@ -9,9 +9,9 @@ import numpy as np
 from marcnet.analysis.connectivity import connectivity
 from marcnet.analysis.propagation import EXPOSURE_ROUNDS, exposure, path_counts
 from marcnet.analysis.robustness import SOLVER_SECONDS, Robustness, robustness
-from marcnet.analysis.roots import Mask, leading_groups
 from marcnet.errors import InputError
 from marcnet.topology.graph import Graph
+from marcnet.topology.roots import Mask, leading_groups
 
 
 def check_graph(

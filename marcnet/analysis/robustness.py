@@ -12,9 +12,9 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from marcnet.analysis.roots import Flow, leading_groups
 from marcnet.analysis.subsets import MAX_EXACT_NODES, Subsets
 from marcnet.topology.graph import Graph
+from marcnet.topology.roots import Flow, leading_groups
 
 MAX_SOLVER_NODES = 200
 SOLVER_SECONDS = 5.0

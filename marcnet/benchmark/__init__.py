@@ -35,8 +35,8 @@ def bench(
     `seconds` is the length of each measurement, and `plot` a picture file to write.
     """
     from marcnet.benchmark import fleet, machine
+    from marcnet.topology.experiment import Experiment
     from marcnet.topology.schema import MAX_STATE_SIZE
-    from marcnet.topology.study import Study
 
     for option, words, known in (("only", only, SECTIONS), ("transports", transports, TRANSPORTS)):
         for word in words:
@@ -60,7 +60,7 @@ def bench(
     if file is None:
         jobs = machine.jobs(only, transports, payloads, agents, seconds)
     else:
-        jobs = fleet.jobs(Study(file, set).topology(), seconds)
+        jobs = fleet.jobs(Experiment(file, set).topology(), seconds)
     report: Report = {}
     for done, (section, job) in enumerate(jobs):
         if progress:

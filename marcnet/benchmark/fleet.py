@@ -9,9 +9,9 @@ from marcnet.benchmark import Report, Row
 from marcnet.benchmark.runs import PROBE, Jobs, percentiles, probing, round_trips, running
 from marcnet.core.settings import Role
 from marcnet.errors import InputError
+from marcnet.topology.experiment import DEFAULT_RATE
 from marcnet.topology.graph import Graph
 from marcnet.topology.resolved import Site, Topology
-from marcnet.topology.study import DEFAULT_RATE
 
 HERE = "localhost"
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from marcnet import tuning
 from marcnet.benchmark import Row
 from marcnet.benchmark.runs import Jobs, moments, percentiles, probing, round_trips, running
 from marcnet.core.settings import Plugin, Role, RunSettings
 from marcnet.records.run import Run
+from marcnet.runtime import linux
 from marcnet.topology.generators import generate
 from marcnet.topology.graph import Graph
 from marcnet.topology.population import Population
@@ -80,7 +80,7 @@ def scaling(transport: str, agents: int, seconds: float) -> Row:
             due.append(monotonic() + seconds / 2)
         if due and not weighed and monotonic() > due[0]:
             pids = [process.pid for process in Run(folder).manifest.agents.values() if process.pid]
-            weighed.append(tuning.mean_memory(pids[:: len(pids) // 10 + 1]))
+            weighed.append(linux.mean_memory(pids[:: len(pids) // 10 + 1]))
 
     ring = _ring(agents, mode="lockstep", duration=seconds, transport=transport)
     with running(ring, weigh) as run:

@@ -2,7 +2,7 @@ from argparse import ArgumentParser, Namespace
 
 import marcnet
 from marcnet.cli import options
-from marcnet.text import for_terminal
+from marcnet.records.formatting import for_terminal
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -6,7 +6,7 @@ from marcnet import benchmark
 from marcnet.benchmark import Report, Row
 from marcnet.cli import options
 from marcnet.cli.progress import progress_bar
-from marcnet.text import for_terminal
+from marcnet.records.formatting import for_terminal
 
 _TITLES = {
     "latency": "Round trip between two agents",

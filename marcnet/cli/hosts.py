@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from marcnet.cli import options
-from marcnet.text import for_terminal
+from marcnet.records.formatting import for_terminal
 
 Report = dict[str, Any]
 

@@ -10,7 +10,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from marcnet.cli.verdict import distrusted, state_text
-from marcnet.text import for_terminal
+from marcnet.records.formatting import for_terminal
 
 if TYPE_CHECKING:
     from marcnet.records.log import Block, Log

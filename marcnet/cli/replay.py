@@ -3,7 +3,7 @@ from argparse import ArgumentParser, Namespace
 from marcnet import api
 from marcnet.cli import FAILED, options
 from marcnet.cli.verdict import describe
-from marcnet.text import for_terminal
+from marcnet.records.formatting import for_terminal
 from marcnet.topology.document import parse_value
 
 

@@ -1,8 +1,8 @@
 from argparse import ArgumentParser, Namespace
 
 from marcnet.cli import options
-from marcnet.fleet.stopping import stop
-from marcnet.text import for_terminal
+from marcnet.records.formatting import for_terminal
+from marcnet.vehicles.stop import stop
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from marcnet import api
 from marcnet.cli import FAILED, options
 from marcnet.cli.progress import progress_bar
 from marcnet.errors import InputError
-from marcnet.text import for_terminal
+from marcnet.records.formatting import for_terminal
 from marcnet.topology.document import parse_values, split_setting
 
 if TYPE_CHECKING:

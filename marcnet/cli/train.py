@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from marcnet.cli import options, verdict
 from marcnet.cli.progress import progress_bar
-from marcnet.text import for_terminal
+from marcnet.records.formatting import for_terminal
 from marcnet.topology.document import read_document, split_setting
 
 if TYPE_CHECKING:
-    from marcnet.learning.train import Training
+    from marcnet.training import Training
 
 _LISTED = 20  # learners
 _TRAINING_ONLY = ("run.rounds", "run.episode")
@@ -34,7 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from marcnet.learning.train import train
+    from marcnet.training import train
 
     with progress_bar("steps") as progress:
         training = train(
@@ -102,7 +102,7 @@ def _progress_of(training: Training, agent: str) -> list[str]:
 
 def _next_command(arguments: Namespace, training: Training) -> list[str]:
     """What resumes an interrupted training, or else what runs its policy."""
-    from marcnet.learning.train import learners
+    from marcnet.training import learners
 
     settings, folder = list(arguments.set), str(training.folder)
     if training.outcome.interrupted:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from marcnet.cli import FAILED, INTERRUPTED, options
-from marcnet.text import for_terminal
+from marcnet.records.formatting import for_terminal
 
 if TYPE_CHECKING:
     from marcnet.records.folder import Outcome

@@ -20,7 +20,7 @@ from marcnet.core.mailbox import Mailbox
 from marcnet.core.message import Forgery, Message, checked, layout_of
 from marcnet.core.plugins import build, is_built_in, overrides
 from marcnet.core.randomness import Draws, Generator, per_component
-from marcnet.core.settings import Brief, Plugin
+from marcnet.core.settings import AgentConfig, Plugin
 from marcnet.core.tail import Tail
 
 
@@ -42,20 +42,20 @@ class Agent:
     layout: Layout
     _state: Array
 
-    def __init__(self, brief: Brief, first_round: int = 0, counting: bool = True) -> None:
-        self.brief = brief
+    def __init__(self, config: AgentConfig, first_round: int = 0, counting: bool = True) -> None:
+        self.config = config
         self.round = first_round
         self.inbox: Inbox | None = None
-        role, run = brief.role, brief.run
+        role, run = config.role, config.run
         self._circle, self._episode = run.circle, run.episode
         self._lockstep_rate = (run.rate or 1.0) if run.lockstep else None
         self._last_round = role.rounds or float("inf")
-        self._alone = not len(brief.senders)
-        self._shape = brief.initial_low.shape
-        keys = per_component(brief.key, self._shape[0], axis=0)
+        self._alone = not len(config.senders)
+        self._shape = config.initial_low.shape
+        keys = per_component(config.key, self._shape[0], axis=0)
         self._starts = Draws(keys, "initial")
         self._noise = Draws(keys, "process", role.process_noise) if role.process_noise else None
-        self._no_weights = np.zeros(brief.link_keys.shape)
+        self._no_weights = np.zeros(config.link_keys.shape)
         self._schedule = list(role.schedule)
         self.present = role.starts_present
         # A built-in hook has no side effects, so it is neither guarded nor called needlessly.
@@ -73,7 +73,7 @@ class Agent:
             self._observe()
         except BaseException as error:
             raise self._death(error) from error
-        self.mailbox = Mailbox(brief, self.layout, counting)
+        self.mailbox = Mailbox(config, self.layout, counting)
         self.mailbox.prepare(self.round + 1)
 
     @property
@@ -111,7 +111,7 @@ class Agent:
             self._follow_schedule(self.round + 1)
         except BaseException as error:
             raise self._death(error) from error
-        senders, state = self.brief.senders, self._state
+        senders, state = self.config.senders, self._state
         return Inbox(senders, self.layout, payload, age, usable, state, circle=self._circle)
 
     def step(self, time: float, inbox: Inbox | None = None) -> None:
@@ -176,7 +176,7 @@ class Agent:
     def _restart(self) -> None:
         """Forget everything, and return to the initial state."""
         self._open.close()
-        role = self.brief.role
+        role = self.config.role
         self.honest = self.actor = self._create(role.behavior, "behavior")
         self._phases = [
             (phase.window, self._create(phase.fault, f"fault {number}"))
@@ -198,14 +198,14 @@ class Agent:
         return state if given is None else returns.state(given, self._shape, behavior, "setup")
 
     def _create(self, plugin: Plugin, purpose: str) -> Behavior:
-        brief, behavior = self.brief, build(plugin, self.brief.context)
+        config, behavior = self.config, build(plugin, self.config.context)
         behavior.round = self.round
-        behavior.rng = Generator(brief.key, f"{purpose} {self.round}")
-        behavior.shared_rng = Generator(brief.trial_key, "shared")
+        behavior.rng = Generator(config.key, f"{purpose} {self.round}")
+        behavior.shared_rng = Generator(config.trial_key, "shared")
         return behavior
 
     def _draw_state(self, round: int) -> Array:
-        low, high = self.brief.initial_low, self.brief.initial_high
+        low, high = self.config.initial_low, self.config.initial_high
         state: Array = low + (high - low) * (self._starts.at(round) + 1) / 2
         return state
 
@@ -252,7 +252,7 @@ class Agent:
             # It is absent, or a fault keeps it quiet. A message that is never sent could cost it
             # something, such as a share of its mass, so a spare instance is asked.
             with ExitStack() as closing:
-                spare = self._create(self.brief.role.behavior, "behavior")
+                spare = self._create(self.config.role.behavior, "behavior")
                 said.append(spare.message(self._set_up(spare, self._state, closing)))
         self.layout = layout_of(said[0] if said else None, self._shape, honest.bookkeeping)
         return self._sendable(message)
@@ -264,7 +264,7 @@ class Agent:
             return message
         if type(message) is Forgery and message.value is state and not self.layout.fields:
             return state
-        receivers, sender = len(self.brief.receivers), type(self.actor).__name__
+        receivers, sender = len(self.config.receivers), type(self.actor).__name__
         return checked(message, self.layout, self._shape, receivers, sender)
 
     def _observe(self) -> None:

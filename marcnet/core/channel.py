@@ -10,14 +10,14 @@ import numpy as np
 from marcnet.core.arrays import Array
 from marcnet.core.inbox import Layout
 from marcnet.core.randomness import Draws, per_component
-from marcnet.core.settings import Brief
+from marcnet.core.settings import AgentConfig
 
 Rounds = int | Array
 
 
 class Channel:
-    def __init__(self, brief: Brief, layout: Layout) -> None:
-        keys, effects = brief.link_keys, brief.effects
+    def __init__(self, config: AgentConfig, layout: Layout) -> None:
+        keys, effects = config.link_keys, config.effects
         self.noisy, self.lossy, self.duplicates, self._jitters, self._reorders = (
             bool(np.any(effects[name]))
             for name in ("noise", "loss", "duplicate", "jitter", "reorder")
@@ -50,14 +50,14 @@ class Channel:
             self._in_burst = np.zeros(keys.shape, bool)
         self._copy, self._copy_below = Draws(keys, "duplicate"), 2 * effects["duplicate"] - 1
         self._hold, self._hold_below = Draws(keys, "reorder"), 2 * effects["reorder"] - 1
-        self._held_for = np.ceil(2 * brief.pace) * (effects["reorder"] > 0)
+        self._held_for = np.ceil(2 * config.pace) * (effects["reorder"] > 0)
 
-        self._rate = brief.clock_rate or 0.0
+        self._rate = config.clock_rate or 0.0
         half_jitter = effects["jitter"] * self._rate / 2
         self._mean_lag = effects["delay"] * self._rate + half_jitter
         self._jitter = Draws(keys, "jitter", half_jitter)
         self._copy_jitter = Draws(keys, "duplicate jitter", half_jitter)
-        self._whole = np.rint if brief.run.lockstep else np.ceil
+        self._whole = np.rint if config.run.lockstep else np.ceil
         longest = np.ceil(self._mean_lag + half_jitter) + self._held_for
         self.longest_lag = int(np.max(longest, initial=0))
 

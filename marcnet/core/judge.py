@@ -176,7 +176,8 @@ class Judge:
             stand_in = np.take_along_axis(points, counted.argmax(axis=1)[None, :, None], axis=2)
             stand_in = np.where(counted.any(axis=1, keepdims=True), stand_in, np.nan)
             points = np.where(counted, points, stand_in)
-        return np.swapaxes(points, 1, 2)
+        gridded: Array = points.swapaxes(1, 2)
+        return gridded
 
     def _together(self, states: Array, counts: Array) -> Array:
         with np.errstate(all="ignore"):

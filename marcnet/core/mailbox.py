@@ -7,7 +7,7 @@ import numpy as np
 from marcnet.core.arrays import Array, frozen
 from marcnet.core.channel import Channel, DelayLine, Rounds
 from marcnet.core.inbox import Inbox, Layout
-from marcnet.core.settings import LARGEST, Brief
+from marcnet.core.settings import LARGEST, AgentConfig
 
 COUNTS = (
     "received",
@@ -27,15 +27,15 @@ class Mailbox:
     A mask of None means "every link". That is the common case, and it costs no array work.
     """
 
-    def __init__(self, brief: Brief, layout: Layout, counting: bool = True) -> None:
-        links = brief.link_keys.shape
-        self._senders, self._layout, self._circle = brief.senders, layout, brief.run.circle
-        self._channel = channel = Channel(brief, layout)
+    def __init__(self, config: AgentConfig, layout: Layout, counting: bool = True) -> None:
+        links = config.link_keys.shape
+        self._senders, self._layout, self._circle = config.senders, layout, config.run.circle
+        self._channel = channel = Channel(config, layout)
         lag = channel.longest_lag
         self._line = DelayLine(lag, layout.width, links) if lag else None
         self.delays = lag > 0
-        self._outages = sorted(brief.outages, key=lambda outage: outage[0])
-        self._expiry = brief.expiry
+        self._outages = sorted(config.outages, key=lambda outage: outage[0])
+        self._expiry = config.expiry
         self._everyone = frozen(np.ones(links, bool))
         self._nobody = frozen(np.zeros(links, bool))
         self._all_new = frozen(np.zeros(links, np.int32))

@@ -135,7 +135,7 @@ class Role(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Brief:
+class AgentConfig:
     """All that one agent, or one batch of like agents, is told. Link arrays are (neighbors,)."""
 
     run: RunSettings

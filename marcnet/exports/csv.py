@@ -3,8 +3,8 @@
 import csv
 from pathlib import Path
 
+from marcnet.records.formatting import for_spreadsheet
 from marcnet.records.run import Run
-from marcnet.text import for_spreadsheet
 
 
 def write(run: Run, out: Path) -> None:

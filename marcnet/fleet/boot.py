@@ -9,10 +9,10 @@ from pathlib import Path
 
 from marcnet.errors import InputError, RunError
 from marcnet.fleet.onhost.runs import claim, text_of
-from marcnet.fleet.resident import relocated, residing
+from marcnet.fleet.remote_host import relocated, residing
 from marcnet.fleet.runs import new_name
 from marcnet.fleet.startup import Startup, read_startup
-from marcnet.runtime.orders import Go
+from marcnet.runtime.control import Go
 
 _SOUND_AFTER = 60.0  # seconds
 
@@ -28,7 +28,7 @@ def run(startup: Startup, fleet: Path, release: Path) -> int:
             resident.obey(order)
         resident.stay()
     if resident.host.told_to_stop or (
-        resident.host.brood and "finished" in resident.host.brood.stages
+        resident.host.supervisor and "finished" in resident.host.supervisor.stages
     ):
         return 0
     print(*text_of(folder / "replies").splitlines()[-5:], sep="\n", file=sys.stderr, flush=True)

@@ -8,8 +8,8 @@ from importlib import metadata
 from pathlib import Path, PurePosixPath
 
 from marcnet.errors import InputError, RunError
-from marcnet.places import landing
-from marcnet.security.keys import keys_folder
+from marcnet.fleet.paths import path_on_host
+from marcnet.transport.keys import keys_folder
 
 PACKAGE = Path(__file__).parent.parent
 CLUTTER = {"__pycache__", ".git", ".DS_Store"}
@@ -57,7 +57,7 @@ def code() -> Tree:
 
 def files(paths: Iterable[Path]) -> Tree:
     """The user's files and folders."""
-    return dict(entry for path in paths for entry in _walk(path, landing(path)))
+    return dict(entry for path in paths for entry in _walk(path, path_on_host(path)))
 
 
 def digests(tree: Tree) -> dict[str, str | None]:
@@ -65,7 +65,7 @@ def digests(tree: Tree) -> dict[str, str | None]:
 
 
 def _walk(
-    path: Path, landing: PurePosixPath, above: tuple[Path, ...] = ()
+    path: Path, target: PurePosixPath, above: tuple[Path, ...] = ()
 ) -> Iterator[tuple[str, Blob | None]]:
     """Links are followed, since what they point to is not on the host."""
     try:
@@ -75,12 +75,12 @@ def _walk(
         if real.is_relative_to(keys_folder().resolve()):
             raise InputError(f"cannot deploy {path}: it holds secret keys; name a narrower folder")
         if real.is_dir():
-            yield str(landing), None
+            yield str(target), None
             for child in sorted(path.iterdir()):
                 if child.name not in CLUTTER:
-                    yield from _walk(child, landing / child.name, (*above, real))
+                    yield from _walk(child, target / child.name, (*above, real))
         elif real.is_file():
-            yield str(landing), Blob.of(real)
+            yield str(target), Blob.of(real)
         else:
             raise InputError(f"cannot deploy {path}: it is neither a file nor a folder")
     except OSError as error:

@@ -11,13 +11,13 @@ from time import monotonic
 
 from marcnet.errors import RunError
 from marcnet.fleet import ssh
-from marcnet.fleet.deploy import HostState
+from marcnet.fleet.install import HostState
 from marcnet.fleet.mirror import Mirror, output_path
-from marcnet.fleet.runs import believable
-from marcnet.places import fleet_name
-from marcnet.runtime.orders import Go, Order, as_line
+from marcnet.fleet.paths import fleet_name
+from marcnet.fleet.runs import trusted_replies
+from marcnet.records.formatting import for_terminal
+from marcnet.runtime.control import Go, Order, as_line
 from marcnet.runtime.pipes import LineReader
-from marcnet.text import for_terminal
 from marcnet.topology.resolved import Topology
 
 _RETRY = 0.5
@@ -39,7 +39,7 @@ class SshLauncher:
         self.host: str | None = host
         self.agents, self.interface = topology.hosts[host], state.facts.address
         self._host, self._topology, self._loop, self._name_run = host, topology, loop, name_run
-        self._command = state.install.python("-m", "marcnet.fleet.resident")
+        self._command = state.install.python("-m", "marcnet.fleet.remote_host")
         self._command.append(str(state.install.release))
         reading, writing = os.pipe()
         self.replies, self._relayed = LineReader(reading), os.fdopen(writing, "wb")
@@ -113,5 +113,5 @@ class SshLauncher:
 
     def _relay(self, data: bytes) -> None:
         *lines, self._partial = (self._partial + data).split(b"\n")
-        self._relayed.writelines(map(as_line, believable(lines, self._topology, self._host)))
+        self._relayed.writelines(map(as_line, trusted_replies(lines, self._topology, self._host)))
         self._relayed.flush()

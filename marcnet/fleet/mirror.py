@@ -15,7 +15,7 @@ import msgspec
 from marcnet.errors import RunError
 from marcnet.fleet import ssh
 from marcnet.fleet.onhost import runs as remote
-from marcnet.places import folder_name, runs_folder
+from marcnet.fleet.paths import folder_name, runs_folder
 from marcnet.records.log import writing
 
 _HEARTBEAT = 1.0

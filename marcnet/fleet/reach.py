@@ -9,7 +9,7 @@ from typing import Any
 
 from marcnet.fleet import ssh
 from marcnet.fleet.onhost import reach as remote
-from marcnet.runtime.exposure import own_address
+from marcnet.transport.endpoints import own_address
 
 Machine = str | None  # a host, or this machine
 Route = tuple[Machine, Machine]  # the one that connects, and the one that listens
@@ -23,17 +23,19 @@ async def blocked(routes: Collection[Route], interfaces: Mapping[str, str]) -> s
         for host in hosts:
             talk = ssh.converse(host, "reach", {"interface": interfaces[host]})
             lines[host] = await stack.enter_async_context(talk)
-        doors: dict[Machine, tuple[str, int]] = {}
+        endpoints: dict[Machine, tuple[str, int]] = {}
         for host in hosts:
-            doors[host] = interfaces[host], await _answer(host, lines[host][0])
+            endpoints[host] = interfaces[host], await _answer(host, lines[host][0])
         if visitors := [caller for caller, listener in routes if caller and listener is None]:
             here = own_address(interfaces[visitors[0]])
-            doors[None] = stack.enter_context(socket.create_server((here, 0))).getsockname()
+            endpoints[None] = stack.enter_context(socket.create_server((here, 0))).getsockname()
 
         tried = {machine: [r for r in routes if r[0] == machine] for machine in (*hosts, None)}
         for host in hosts:
-            lines[host][1].write(json.dumps([doors[to] for _, to in tried[host]]).encode() + b"\n")
-        ours = await asyncio.to_thread(remote.try_each, [doors[to] for _, to in tried[None]])
+            lines[host][1].write(
+                json.dumps([endpoints[to] for _, to in tried[host]]).encode() + b"\n"
+            )
+        ours = await asyncio.to_thread(remote.try_each, [endpoints[to] for _, to in tried[None]])
         results = dict(zip(tried[None], ours, strict=True))
         for host in hosts:
             results |= zip(tried[host], await _answer(host, lines[host][0]), strict=True)

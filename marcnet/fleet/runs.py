@@ -17,10 +17,10 @@ import msgspec
 
 from marcnet.errors import RunError
 from marcnet.fleet import ssh
-from marcnet.places import laptop_folder, runs_folder
+from marcnet.fleet.paths import laptop_folder, runs_folder
 from marcnet.records.folder import Manifest, read_json
 from marcnet.records.log import writing
-from marcnet.runtime.orders import Bound, CarsBound, Failure, Reply, read_reply
+from marcnet.runtime.control import Bound, CarsBound, Failure, Reply, read_reply
 from marcnet.topology.document import Settings
 from marcnet.topology.resolved import Topology, from_plain
 
@@ -46,7 +46,7 @@ class HostRun(msgspec.Struct, dict=True):
     @cached_property
     def replies(self) -> list[Reply]:
         lines = self.reply_text.encode().split(b"\n")
-        return list(believable(lines, self.topology, self.host)) if self.topology else []
+        return list(trusted_replies(lines, self.topology, self.host)) if self.topology else []
 
 
 async def runs_on(host: str, fleet: str, stop: bool = False) -> list[HostRun]:
@@ -59,7 +59,7 @@ async def runs_on(host: str, fleet: str, stop: bool = False) -> list[HostRun]:
     return [msgspec.structs.replace(run, host=host) for run in runs]
 
 
-def believable(lines: Collection[bytes], topology: Topology, host: str) -> Iterator[Reply]:
+def trusted_replies(lines: Collection[bytes], topology: Topology, host: str) -> Iterator[Reply]:
     """The replies in which a host speaks of its own agents alone."""
     agents = set(topology.hosts.get(host, ()) if lines else ())
     names = {topology.names[agent] for agent in agents}
@@ -79,10 +79,10 @@ def believable(lines: Collection[bytes], topology: Topology, host: str) -> Itera
 
 def topology_of(target: str | Path, settings: Settings) -> Topology:
     """That of a file, or of a run folder, which is then known again if it was moved."""
-    from marcnet.topology.study import Study
+    from marcnet.topology.experiment import Experiment
 
     if not Path(target).is_dir():
-        return Study(target, settings).topology()
+        return Experiment(target, settings).topology()
     if name := name_of(Path(target)):
         _link(name, Path(target))
     return read_json(Path(target, "run.json"), Manifest).topology

@@ -7,9 +7,9 @@ import msgspec
 from msgspec.structs import replace
 
 from marcnet.errors import InputError
-from marcnet.runtime.exposure import ANYWHERE, Exposure, advertised
-from marcnet.runtime.orders import Launch, Prepare, Timing
+from marcnet.runtime.control import Launch, Prepare, Timing
 from marcnet.topology.resolved import Topology, from_plain, to_plain
+from marcnet.transport.endpoints import ANYWHERE, Endpoints, advertised
 
 FIRST_PORT = 24600  # below those that Linux hands out by itself
 
@@ -38,7 +38,7 @@ def startups(
 ) -> dict[str, bytes]:
     """Each host's `Startup`, given each host's address. The agents run until they are stopped."""
     check_bootable(topology)
-    heard_afar, sites = Exposure(topology).heard_afar, dict(topology.sites)
+    heard_afar, sites = Endpoints(topology).heard_afar, dict(topology.sites)
     addresses = {name: s.address for name, s in sites.items() if s.address and s.external}
     for host, agents in topology.hosts.items():
         for port, agent in enumerate(agents, FIRST_PORT):

@@ -18,7 +18,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from marcnet.errors import InputError, RunError
-from marcnet.places import laptop_folder
+from marcnet.fleet.paths import laptop_folder
 
 # What a car needs beside marcnet, as distribution: module.
 CAR_LIBRARIES = {

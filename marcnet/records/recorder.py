@@ -34,8 +34,8 @@ class Recorder:
         self._path, self._agents, self._agent = path, agents, agent
         self._counts = counts or agent.mailbox.counts
         self._car_curves = car_curves
-        self._every = agent.brief.run.record_every
-        self._links = links = agent.brief.link_keys.shape
+        self._every = agent.config.run.record_every
+        self._links = links = agent.config.link_keys.shape
         layout = agent.layout
         self._unknown_weights = np.full(links, np.nan).tobytes()
         row_bytes = 8 * (layout.width + 2) * (links[0] + 1) * len(agents)
@@ -48,7 +48,7 @@ class Recorder:
             Header(agents, links[0], layout.size, layout.fields, FORMAT, readings)
         ]
         # Agreement is decided in the last tenth. An eighth leaves room for clocks that differ.
-        role, self._episode = agent.brief.role, agent.brief.run.episode
+        role, self._episode = agent.config.role, agent.config.run.episode
         kept = (role.rounds or 0) // 8 + 2
         fits = kept * 8 * (layout.size + 2) <= _MOST_FOR_JUDGE
         wanted = for_judge and self._every > 1 and fits and not role.faulty
@@ -84,13 +84,13 @@ class Recorder:
         self._pending.append(event)
 
     def _schedule(self) -> list[tuple[int, str, Array | None]]:
-        brief = self._agent.brief
+        config = self._agent.config
         entries: list[tuple[int, str, Array | None]] = []
-        entries += [(round, change, None) for round, change in brief.role.schedule]
+        entries += [(round, change, None) for round, change in config.role.schedule]
         entries += [
-            (round, "down" if down else "up", links) for round, links, down in brief.outages
+            (round, "down" if down else "up", links) for round, links, down in config.outages
         ]
-        for phase in brief.role.phases:
+        for phase in config.role.phases:
             if phase.window.start:
                 entries.append((phase.window.start, "fault-start", None))
             if phase.window.stop:

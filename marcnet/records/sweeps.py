@@ -15,9 +15,9 @@ from msgspec import Struct
 
 from marcnet.core.arrays import Array
 from marcnet.records.folder import read_json, write_json
+from marcnet.records.formatting import for_latex, for_spreadsheet, metric_text
 from marcnet.records.log import writing
 from marcnet.records.outcome import finite
-from marcnet.text import for_latex, for_spreadsheet, metric_text
 
 Column = list[float | None]  # one entry for each trial; JSON stores NaN as null
 

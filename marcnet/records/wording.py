@@ -1,7 +1,7 @@
 """A run's outcome in words, for the terminal and the page alike."""
 
 from marcnet.records.folder import Outcome
-from marcnet.text import metric_text
+from marcnet.records.formatting import metric_text
 
 
 def in_words(outcome: Outcome, tolerance: float) -> list[str]:

@@ -14,12 +14,11 @@ from msgspec.structs import replace
 
 from marcnet.errors import RunError
 from marcnet.records.folder import Process, write_json, write_manifest
+from marcnet.records.formatting import for_terminal
 from marcnet.records.outcome import conclude
 from marcnet.records.run import read_lives
 from marcnet.records.summary import measured_rate
-from marcnet.runtime.exposure import Exposure
-from marcnet.runtime.launcher import Crew, Launcher
-from marcnet.runtime.orders import (
+from marcnet.runtime.control import (
     Bound,
     CarsBound,
     Failure,
@@ -30,10 +29,11 @@ from marcnet.runtime.orders import (
     Timing,
     read_reply,
 )
+from marcnet.runtime.launcher import Crew, Launcher
 from marcnet.runtime.pipes import readable
 from marcnet.runtime.roster import ABSENT, BOOTING, ENDED, UNREACHABLE, Roster
-from marcnet.text import for_terminal
 from marcnet.topology.resolved import Topology
+from marcnet.transport.endpoints import Endpoints
 from marcnet.usercode import isolation
 
 if TYPE_CHECKING:
@@ -141,7 +141,7 @@ class Coordinator:
     def _prepare_cars(self) -> dict[str, Any]:
         if not self._topology.cars:
             return {}
-        from marcnet.runtime.station import FarCars, operating
+        from marcnet.vehicles.station.control import FarCars, operating
 
         far = FarCars(self._far_cars, self._crew.fleet, self._crew.public)
         operator = self._cleanup.enter_context(operating(self._topology, self._folder, far))
@@ -149,7 +149,7 @@ class Coordinator:
         return {name: msgspec.to_builtins(plan) for name, plan in operator.plans.items()}
 
     def _write_manifest(self) -> None:
-        keyed = Exposure(self._topology).keyed
+        keyed = Endpoints(self._topology).keyed
         agents = {
             name: Process(
                 self._roster.pids.get(agent),

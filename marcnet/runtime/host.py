@@ -15,15 +15,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from marcnet.errors import RunError
-from marcnet.runtime.brood import Brood, send
-from marcnet.runtime.orders import Failure, Go, Launch, Order, Prepare, read_order
+from marcnet.runtime.control import Failure, Go, Launch, Order, Prepare, read_order
 from marcnet.runtime.pipes import LineReader, readable
+from marcnet.runtime.supervisor import Supervisor, send
 
 
 class Host:
     def __init__(self, replies: int, private: Path) -> None:
         self._replies, self._private = replies, private
-        self.brood: Brood | None = None
+        self.supervisor: Supervisor | None = None
         self.told_to_stop = False
         signal.signal(signal.SIGTERM, self._on_signal)
 
@@ -32,21 +32,23 @@ class Host:
 
     def obey(self, order: Order) -> None:
         if isinstance(order, Prepare):
-            self.brood = Brood(order, self._replies, self._private)
-        elif self.brood and isinstance(order, Launch):
-            self.brood.launch(order)
-        elif self.brood and isinstance(order, Go):
-            self.brood.go()
+            self.supervisor = Supervisor(order, self._replies, self._private)
+        elif self.supervisor and isinstance(order, Launch):
+            self.supervisor.launch(order)
+        elif self.supervisor and isinstance(order, Go):
+            self.supervisor.go()
 
     def tend(self, orders: LineReader | None = None) -> list[Order]:
         """Mind the agents for a moment, and return the orders that came."""
-        brood = self.brood
-        ready = readable([each for each in (orders, brood and brood.reports) if each], 0.05)
-        if brood:
-            brood.relay()
-            brood.reap()
+        supervisor = self.supervisor
+        ready = readable(
+            [each for each in (orders, supervisor and supervisor.reports) if each], 0.05
+        )
+        if supervisor:
+            supervisor.relay()
+            supervisor.reap()
             if not ready:
-                brood.watch_for_stalls()
+                supervisor.watch_for_stalls()
         return list(map(read_order, orders.read())) if orders and orders in ready else []
 
 
@@ -63,8 +65,8 @@ def hosting(replies: int) -> Iterator[Host]:
         except Exception:
             send(replies, Failure(f"the host process failed:\n{traceback.format_exc()}"))
         finally:
-            if host.brood:
-                host.brood.stop()
+            if host.supervisor:
+                host.supervisor.stop()
 
 
 def take_streams() -> tuple[LineReader, int]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from marcnet.runtime.orders import Order, as_line
+from marcnet.runtime.control import Order, as_line
 from marcnet.runtime.pipes import LineReader
 
 

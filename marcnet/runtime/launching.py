@@ -7,9 +7,9 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 
 from marcnet.errors import InputError
-from marcnet.runtime.exposure import LOOPBACK, Exposure, own_address
 from marcnet.runtime.launcher import Crew, LocalLauncher
 from marcnet.topology.resolved import Topology
+from marcnet.transport.endpoints import LOOPBACK, Endpoints, own_address
 
 MAX_AGENTS = 5000  # processes on one machine
 
@@ -30,30 +30,30 @@ def check_runnable(topology: Topology) -> None:
         )
     if topology.code:
         topology.code.pack()
-    Exposure(topology).check()
+    Endpoints(topology).check()
 
 
 @contextmanager
 def assemble(topology: Topology, local: "subprocess.Popen[bytes]", partial: bool) -> Iterator[Crew]:
     """`local` is this machine's host process. With `partial`, silent hosts are left out."""
-    exposure, elsewhere = Exposure(topology), topology.external
+    endpoints, elsewhere = Endpoints(topology), topology.external
     elsewhere[[agent for agents in topology.hosts.values() for agent in agents]] = True
     here = np.flatnonzero(~elsewhere).tolist()
     with ExitStack() as stack:
         crew = Crew([], {}, {})
         if topology.hosts:
-            from marcnet.fleet.muster import muster
+            from marcnet.fleet.preflight import muster
 
             crew = stack.enter_context(muster(topology, partial))
-        elif exposure.keyed.any():
-            from marcnet.security.keys import passing_keys
+        elif endpoints.keyed.any():
+            from marcnet.transport.keys import passing_keys
 
             keys = passing_keys(topology.names)
             crew = Crew([], keys.public, keys.secret)
         crew.public |= {name: site.key for name, site in topology.sites.items() if site.key}
         if here:
-            others = [launcher.interface for launcher in crew.launchers] + exposure.outsiders
-            seen = others and exposure.keyed[here].any()
+            others = [launcher.interface for launcher in crew.launchers] + endpoints.outsiders
+            seen = others and endpoints.keyed[here].any()
             interface = own_address(others[0]) if seen else LOOPBACK
             crew.launchers.append(LocalLauncher(local, here, interface))
         yield crew

@@ -6,7 +6,7 @@ import select
 from collections.abc import Callable
 from time import monotonic
 
-from marcnet.runtime.links import Links
+from marcnet.transport.links import Links
 
 _TURN = 0.02  # seconds of stepping before the event loop gets a look in
 _CATCH_UP = 0.25  # an agent that is later than this skips ticks

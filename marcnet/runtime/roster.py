@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from marcnet.records.folder import Fate
-from marcnet.runtime.orders import Report
+from marcnet.runtime.control import Report
 
 BOOTING = ("forked", "restarting")
 ENDED = ("finished", "stopped", "died")

@@ -37,11 +37,11 @@ class CheckedBatch(Agent):
     def __init__(
         self, population: Population, members: Array, first_round: int = 0, counting: bool = True
     ) -> None:
-        super().__init__(population.brief(members), first_round, counting)
+        super().__init__(population.config(members), first_round, counting)
         # Not the first or the last: a law that takes one member's value for all would pass there.
         self._column = max(1, len(members) // 2)
         try:
-            self._witness = Agent(population.brief(members[self._column, ...]), first_round, False)
+            self._witness = Agent(population.config(members[self._column, ...]), first_round, False)
         except AgentDied as death:
             raise self._refusal(death) from None
         self._compare(self._state)
@@ -52,7 +52,7 @@ class CheckedBatch(Agent):
         assert self.inbox is not None
         witness._state = before[:, self._column]  # so that rounding cannot add up
         try:
-            witness.step(time, self.inbox.of_member(self._column, witness.brief.senders))
+            witness.step(time, self.inbox.of_member(self._column, witness.config.senders))
         except AgentDied as death:
             raise self._refusal(death) from None
         self._compare(before)
@@ -75,7 +75,7 @@ class CheckedBatch(Agent):
 
     def _refusal(self, death: AgentDied) -> NotBatchSafe:
         self.close()
-        return NotBatchSafe.raised(self.brief.role, self.round, str(death), "alone")
+        return NotBatchSafe.raised(self.config.role, self.round, str(death), "alone")
 
     def _compare(self, before: Array) -> None:
         witness = self._witness
@@ -95,7 +95,7 @@ class CheckedBatch(Agent):
             m if isinstance(m, Message) else Message(m, np.array(m is not None))
             for m in (alone, batched)
         )
-        receivers = len(self._witness.brief.receivers)
+        receivers = len(self._witness.config.receivers)
         to = True if alone.to is None else alone.to
         batched_to: Any = True if batched.to is None else batched.to
         if np.ndim(batched_to):
@@ -125,9 +125,9 @@ class CheckedBatch(Agent):
     def _difference(self, what: str) -> NotBatchSafe:
         self.close()
         return NotBatchSafe.of(
-            self.brief.role,
+            self.config.role,
             self.round,
-            f"agent {self._witness.brief.name}'s {what} is not the same in a batch as alone",
+            f"agent {self._witness.config.name}'s {what} is not the same in a batch as alone",
             "a mean, sum, max or norm without its `axis`, an index from the end, a draw that is "
             "not from self.rng, or `receivers` without `addresses_receivers = True`",
         )

@@ -148,10 +148,10 @@ class _Player:
         return ((block, row) for block in self._log.blocks() for row in range(len(block.round)))
 
     def _create(self, round: int) -> Agent:
-        brief = self._population.brief(self._members)
-        if self._members.ndim and not is_built_in(brief.role):
+        config = self._population.config(self._members)
+        if self._members.ndim and not is_built_in(config.role):
             return CheckedBatch(self._population, self._members, round)
-        return Agent(brief, round)
+        return Agent(config, round)
 
     def play(self, folder: Path | None, life: int) -> Difference | None:
         """Returns the first difference. With a `folder`, it goes on, and logs there."""
@@ -216,7 +216,7 @@ class _Player:
             same = np.zeros((1, self._members.size), bool)
             if rows:
                 was, now = (np.tile(each, (rows // len(each), 1)) for each in (was, now))
-                if part == "message" and agent.brief.run.circle:
+                if part == "message" and agent.config.run.circle:
                     now = np.where(np.isclose(wrap(now - was), 0), was, now)
                 same = np.isclose(now, was, TOLERANCE, 1e-300, equal_nan=True)
             if not same.all():

@@ -15,12 +15,12 @@ from marcnet.core.settings import Role
 from marcnet.errors import InputError
 from marcnet.records.recorder import Recorder
 from marcnet.simulation.batch_check import CheckedBatch
-from marcnet.simulation.board import Board
 from marcnet.simulation.cohorts import Cohort, form_cohorts
-from marcnet.simulation.driving import Driving
+from marcnet.simulation.virtual_network import VirtualNetwork
 from marcnet.topology.catalog import check_admission
 from marcnet.topology.population import Population
 from marcnet.topology.resolved import Topology
+from marcnet.vehicles.motion.driving import Driving
 
 OpenLog = Callable[[Cohort, Driving | None], Recorder]
 
@@ -97,7 +97,7 @@ class Simulator:
             with np.errstate(all="ignore"):  # a law that diverges shows it in its results
                 for cohort in self.cohorts:
                     self._start(cohort, 0, 0.0)
-                yield from self._turns(Board(self.population, self.cohorts))
+                yield from self._turns(VirtualNetwork(self.population, self.cohorts))
             self._stop()
         except (KeyboardInterrupt, GeneratorExit):
             self._stop()
@@ -107,19 +107,19 @@ class Simulator:
                 if cohort.agent:
                     cohort.agent.close()
 
-    def _turns(self, board: Board) -> Iterator[int]:
+    def _turns(self, network: VirtualNetwork) -> Iterator[int]:
         groups = defaultdict(list)
         for number, cohort in enumerate(self.cohorts):
-            board.post(number, 0, cohort.agent.message if cohort.agent else None)
+            network.post(number, 0, cohort.agent.message if cohort.agent else None)
             groups[self._rate(cohort.role), cohort.turn].append((number, cohort))
         queue = [(turn / rate, rate, turn, 1) for rate, turn in groups]
         heapq.heapify(queue)
         for number, cohort in enumerate(self.cohorts):
             if cohort.agent and not self._lockstep:
                 waited = self.population.phases[cohort.members] / self._rate(cohort.role)
-                board.deliver_round(number, 0, cohort.agent.mailbox, waited)
+                network.deliver_round(number, 0, cohort.agent.mailbox, waited)
             if cohort.agent and cohort.agent.finished:  # its `setup` has said that it is done
-                self._finish(board, number, cohort, 0.0)
+                self._finish(network, number, cohort, 0.0)
 
         passed, judge = 0, self.judge
         while queue and not self._honest_are_done:
@@ -134,14 +134,14 @@ class Simulator:
             # Those who share a turn all step before any of them is heard.
             group = [each for each in groups[rate, turn] if not each[1].ending]
             for number, cohort in group:
-                self._step(board, number, cohort, round, time)
+                self._step(network, number, cohort, round, time)
             for number, cohort in group:
                 agent = cohort.agent
-                board.post(number, round, agent.message if agent else None)
+                network.post(number, round, agent.message if agent else None)
                 if self.driving:
                     self.driving.follow(cohort)
                 if agent and agent.finished:
-                    self._finish(board, number, cohort, time)
+                    self._finish(network, number, cohort, time)
             if group:
                 heapq.heapreplace(queue, ((round + turn) / rate, rate, turn, round + 1))
             else:
@@ -155,7 +155,7 @@ class Simulator:
                 if cohort in self._checked:
                     cohort.agent = CheckedBatch(population, cohort.members, round, counting)
                 else:
-                    cohort.agent = Agent(population.brief(cohort.members), round, counting)
+                    cohort.agent = Agent(population.config(cohort.members), round, counting)
             except AgentDied as death:
                 self._bury(cohort, str(death), round, time)
         if agent := cohort.agent:
@@ -165,15 +165,17 @@ class Simulator:
             if cohort.track:
                 cohort.track.note(round, time, agent.present, agent.state)
 
-    def _step(self, board: Board, number: int, cohort: Cohort, round: int, time: float) -> None:
+    def _step(
+        self, network: VirtualNetwork, number: int, cohort: Cohort, round: int, time: float
+    ) -> None:
         agent = cohort.agent
         assert agent
         if not cohort.listens:
             pass
         elif self._lockstep:
-            board.deliver_round(number, round - 1, agent.mailbox)
+            network.deliver_round(number, round - 1, agent.mailbox)
         else:
-            board.deliver_new(number, time, agent.mailbox)
+            network.deliver_new(number, time, agent.mailbox)
         try:
             agent.step(time, None if cohort.listens else agent.inbox)
         except AgentDied as death:
@@ -185,9 +187,9 @@ class Simulator:
         if cohort.track and self._follows:
             cohort.track.note(round, time, agent.present, agent.state)
 
-    def _finish(self, board: Board, number: int, cohort: Cohort, time: float) -> None:
+    def _finish(self, network: VirtualNetwork, number: int, cohort: Cohort, time: float) -> None:
         assert cohort.agent
-        board.finish(number)
+        network.finish(number)
         is_early = cohort.agent.done
         self._end(cohort, "finished", time)
         if is_early:  # a fault that never runs its behavior would go on alone

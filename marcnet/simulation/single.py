@@ -15,8 +15,8 @@ from marcnet.records.run import read_lives
 from marcnet.simulation.attempts import attempts
 from marcnet.simulation.batch_check import NotBatchSafe
 from marcnet.simulation.cohorts import Cohort
-from marcnet.simulation.driving import Driving
 from marcnet.topology.resolved import Topology
+from marcnet.vehicles.motion.driving import Driving
 
 Progress = Callable[[int, int], None]  # how much is done, and of how much
 

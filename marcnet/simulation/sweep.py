@@ -12,19 +12,19 @@ import msgspec
 from msgspec.structs import replace
 
 import marcnet
-from marcnet import tuning
 from marcnet.core.plugins import is_batch_safe, is_built_in
 from marcnet.core.settings import Role
 from marcnet.errors import InputError, RunError, require
 from marcnet.records.folder import FORMAT, create_folder, read_json, write_json
 from marcnet.records.sweeps import Sweep, SweepPlan, part_path
+from marcnet.runtime import linux
 from marcnet.simulation.attempts import TRIED_ROUNDS, would_batch
 from marcnet.simulation.simulator import check_simulable
 from marcnet.simulation.single import Progress
 from marcnet.simulation.trials import Job
 from marcnet.simulation.workers import run_jobs
+from marcnet.topology.experiment import Experiment
 from marcnet.topology.resolved import Topology, to_plain
-from marcnet.topology.study import Study
 from marcnet.usercode import Snapshot
 from marcnet.usercode.fingerprint import fingerprint
 
@@ -59,11 +59,11 @@ def run_sweep(
     settings = code.adopt(settings)
     cells = _cells(file, settings, code.adopt(vary), code)
     # One seed for all cells, so that they meet the same draws.
-    first = Study(file, settings | cells[0], code)
+    first = Experiment(file, settings | cells[0], code)
     seed = earlier.seed if earlier and first.file.seed is None else first.seed
     drawn = {"seed": seed} if first.file.seed is None else {}
-    studies = [Study(file, drawn | settings | cell, code) for cell in cells]
-    samples = [study.topology() for study in studies]
+    experiments = [Experiment(file, drawn | settings | cell, code) for cell in cells]
+    samples = [experiment.topology() for experiment in experiments]
     for sample in samples:
         check_simulable(sample)
 
@@ -77,8 +77,8 @@ def run_sweep(
         trials,
         settings,
         cells,
-        [_job_size(*each, trials, len(cells)) for each in zip(studies, samples, strict=True)],
-        _fingerprint(studies, samples, files, code),
+        [_job_size(*each, trials, len(cells)) for each in zip(experiments, samples, strict=True)],
+        _fingerprint(experiments, samples, files, code),
         any(sample.seeks_agreement for sample in samples),
     )
     if earlier and earlier.format < FORMAT:
@@ -100,12 +100,12 @@ def run_sweep(
     ]
     total = trials * len(cells)
     done = total - sum(len(span) for _, span in missing)
-    workers = min(workers or tuning.cores(), max(1, len(missing)))
+    workers = min(workers or linux.cores(), max(1, len(missing)))
     _suggest_batching(samples, total - done)
     if workers > 1 or cluster:
         code.pack()
     try:
-        for (cell, span), part in run_jobs(_encode(studies, missing), workers, cluster, files):
+        for (cell, span), part in run_jobs(_encode(experiments, missing), workers, cluster, files):
             if changed := _versions(files).items() - versions.items():
                 raise RunError(
                     f"{min(changed)[0]} changed during the sweep, whose trials would then differ; "
@@ -131,7 +131,7 @@ def _cells(
     axes = {}
     for key, values in vary.items():
         if values is None and key == "case":
-            values = list(Study(file, settings, code).file.cases)
+            values = list(Experiment(file, settings, code).file.cases)
         if values is None or isinstance(values, str) or not len(values):
             raise InputError(f"--vary {key}: has no values; write --vary KEY=A,B")
         axes[key] = list(values)
@@ -140,9 +140,9 @@ def _cells(
     return [dict(zip(axes, cell, strict=True)) for cell in itertools.product(*axes.values())]
 
 
-def _job_size(study: Study, topology: Topology, trials: int, cells: int) -> int:
+def _job_size(experiment: Experiment, topology: Topology, trials: int, cells: int) -> int:
     """Never a function of the workers, so that they cannot change a result."""
-    if topology.cars and study.redrawn:
+    if topology.cars and experiment.redrawn:
         return 1  # a batch of cars shares one list of who is honest
     agents = _BATCHED if all(map(is_built_in, topology.roles)) else _CHECKED
     agents = agents if all(map(is_batch_safe, topology.roles)) else _ONE_BY_ONE
@@ -175,9 +175,9 @@ def _versions(files: list[str]) -> dict[str, tuple[int, int] | None]:
 
 
 def _fingerprint(
-    studies: list[Study], samples: list[Topology], files: list[str], code: Snapshot
+    experiments: list[Experiment], samples: list[Topology], files: list[str], code: Snapshot
 ) -> str:
-    redrawn = [study.document.tables for study in studies if study.redrawn]
+    redrawn = [experiment.document.tables for experiment in experiments if experiment.redrawn]
     settings = [replace(sample, code=None) for sample in samples]
     inputs = [settings, redrawn, sorted(code.sources.items())]
     digest = sha256(msgspec.json.encode(inputs, enc_hook=to_plain))
@@ -189,11 +189,14 @@ def _fingerprint(
 
 
 def _encode(
-    studies: list[Study], jobs: list[tuple[int, range]]
+    experiments: list[Experiment], jobs: list[tuple[int, range]]
 ) -> Iterator[tuple[tuple[int, range], bytes]]:
     for cell, span in jobs:
-        study = studies[cell]
-        job = Job([study.topology(trial) for trial in (span if study.redrawn else [0])], list(span))
-        for topology in job.topologies if study.redrawn else ():
+        experiment = experiments[cell]
+        job = Job(
+            [experiment.topology(trial) for trial in (span if experiment.redrawn else [0])],
+            list(span),
+        )
+        for topology in job.topologies if experiment.redrawn else ():
             check_simulable(topology)  # a policy that fits the first graph need not fit this one
         yield (cell, span), msgspec.json.encode(job, enc_hook=to_plain)

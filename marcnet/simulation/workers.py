@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from marcnet import tuning
 from marcnet.errors import RunError
+from marcnet.runtime import linux
 from marcnet.simulation.trials import run_job
 from marcnet.usercode import isolation
 
@@ -43,7 +43,7 @@ def run_jobs(
 
 
 def _become_worker(parent: int) -> None:
-    tuning.die_with_parent(parent)
+    linux.die_with_parent(parent)
     gc.freeze()  # or its collector would copy every page
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from marcnet.analysis.roots import Mask, is_rooted
 from marcnet.errors import InputError, suggest
 from marcnet.topology import networkx_generators
 from marcnet.topology.graph import Graph, Indices, check_size
+from marcnet.topology.roots import Mask, is_rooted
 
 Arcs = tuple[int, Indices, Indices]  # how many nodes, senders, receivers
 

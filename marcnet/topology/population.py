@@ -1,4 +1,4 @@
-"""The agents of one or many trials side by side, and the brief of any group of like agents."""
+"""The agents of one or many trials side by side, and the config of any group of like agents."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,7 +10,7 @@ from marcnet import usercode
 from marcnet.core.arrays import Array
 from marcnet.core.plugins import build, is_batch_safe
 from marcnet.core.randomness import derive, signed, text_keys, trial_keys
-from marcnet.core.settings import Brief, LinkEffects, Role
+from marcnet.core.settings import AgentConfig, LinkEffects, Role
 from marcnet.topology.events import round_of
 from marcnet.topology.resolved import Topology
 
@@ -110,7 +110,7 @@ class Population:
         ]
         return arcs
 
-    def brief(self, members: Array) -> Brief:
+    def config(self, members: Array) -> AgentConfig:
         """`members` is one number, as an array without axes, or a batch of like members."""
         run, role = self.run, self.roles[self.role_of[members.flat[0]]]
         arcs = self.arcs_into(members)
@@ -132,7 +132,7 @@ class Population:
             truly_faulty=self.faulty[senders],
             led=self._led,
         )
-        return Brief(
+        return AgentConfig(
             run,
             role,
             context,

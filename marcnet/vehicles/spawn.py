@@ -13,8 +13,8 @@ from marcnet import usercode
 T = TypeVar("T")
 
 
-def spawn(module: str, brief: object, descriptors: Sequence[int]) -> subprocess.Popen[bytes]:
-    """Run a module that inherits `descriptors` and reads `brief`, as msgpack, on standard input.
+def spawn(module: str, config: object, descriptors: Sequence[int]) -> subprocess.Popen[bytes]:
+    """Run a module that inherits `descriptors` and reads `config`, as msgpack, on standard input.
 
     It is a new interpreter, since the caller may have threads and a ZeroMQ context, and it has a
     session of its own, so that Ctrl-C, a hang-up or a signal to the caller's group passes it by.
@@ -29,14 +29,14 @@ def spawn(module: str, brief: object, descriptors: Sequence[int]) -> subprocess.
     )
     assert process.stdin is not None
     with process.stdin:
-        process.stdin.write(msgspec.msgpack.encode((usercode.current(), brief)))
+        process.stdin.write(msgspec.msgpack.encode((usercode.current(), config)))
     return process
 
 
-def read_brief(kind: type[T]) -> T:
+def read_config(kind: type[T]) -> T:
     """In the spawned process, which then loads a user's board from the same text as its parent."""
-    code, brief = msgspec.msgpack.decode(
+    code, config = msgspec.msgpack.decode(
         sys.stdin.buffer.read(), type=tuple[usercode.Snapshot, msgspec.Raw]
     )
     usercode.use(code)
-    return msgspec.msgpack.decode(brief, type=kind)
+    return msgspec.msgpack.decode(config, type=kind)

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from marcnet.analysis import check_graph
 from marcnet.analysis import robustness as module
 from marcnet.analysis.robustness import bounded, robustness
-from marcnet.analysis.roots import is_rooted
 from marcnet.topology.generators import generate
 from marcnet.topology.graph import Graph
+from marcnet.topology.roots import is_rooted
 
 
 @st.composite

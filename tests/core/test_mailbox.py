@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from marcnet.core.agent import Agent
 from marcnet.core.mailbox import COUNTS
+from marcnet.topology.experiment import Experiment
 from marcnet.topology.population import Population
-from marcnet.topology.study import Study
 from tests.commands import FIG1
 
 NEIGHBORS = 4  # of agent 4
@@ -17,8 +17,8 @@ arrivals = st.lists(st.none() | numbers, min_size=NEIGHBORS, max_size=NEIGHBORS)
 def listener(**settings):
     plain = {"run.mode": "lockstep", "run.rate": 100, "links.noise": 0}
     changes = plain | {key.replace("_", "."): value for key, value in settings.items()}
-    topology = Study(FIG1, changes).topology()
-    agent = Agent(Population([topology]).brief(np.array(topology.graph.index["4"])))
+    topology = Experiment(FIG1, changes).topology()
+    agent = Agent(Population([topology]).config(np.array(topology.graph.index["4"])))
     return agent.mailbox, agent.state
 
 

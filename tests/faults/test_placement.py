@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import marcnet
-from marcnet.topology.study import Study
+from marcnet.topology.experiment import Experiment
 
 
 @pytest.fixture
@@ -10,7 +10,9 @@ def placed(write):
     file = write('seed = 1\ngraph.generator = { kind = "hearing", n = 40, k = 5 }')
 
     def placed(faults, trial=0, **settings):
-        return Study(file, {"faults": faults, "graph.redraw": True, **settings}).topology(trial)
+        return Experiment(file, {"faults": faults, "graph.redraw": True, **settings}).topology(
+            trial
+        )
 
     return placed
 

@@ -19,8 +19,8 @@ from pathlib import Path
 import pytest
 
 from marcnet.fleet import ssh
-from marcnet.fleet.background import complete
 from marcnet.records.log import Log
+from marcnet.runtime.blocking import complete
 
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 TOOLS = ("ip", "mount", "nft", "nsenter", "python3", "ssh", "ssh-keygen", "sshd", "unshare")

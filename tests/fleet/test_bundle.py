@@ -5,11 +5,11 @@ import pytest
 
 from marcnet.errors import InputError, RunError
 from marcnet.fleet import bundle
-from marcnet.places import landing
+from marcnet.fleet.paths import path_on_host
 
 
 def test_files_keep_their_relative_positions():
-    assert str(landing(Path("/lab/runs/../laws/law.py"))) == "files/lab/laws/law.py"
+    assert str(path_on_host(Path("/lab/runs/../laws/law.py"))) == "files/lab/laws/law.py"
 
 
 @pytest.mark.parametrize(

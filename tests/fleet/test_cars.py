@@ -9,11 +9,11 @@ import pytest
 import zmq
 
 import marcnet
-from marcnet.fleet.arming import find_cars
-from marcnet.fleet.deploy import Fleet
-from marcnet.security.curve import pin
-from marcnet.topology.study import Study
-from marcnet.vehicles import wire
+from marcnet.fleet.install import Fleet
+from marcnet.topology.experiment import Experiment
+from marcnet.transport.curve import pin
+from marcnet.vehicles import protocol
+from marcnet.vehicles.arm import find_cars
 from marcnet.vehicles.settings import Car, Cars
 from marcnet.vehicles.station import orders
 from tests.commands import ROOT, wait_until
@@ -51,13 +51,13 @@ class Watch:
     """What the guards say of themselves, and what their boards say of the wheels."""
 
     def __init__(self, file):
-        self.topology = Study(file).topology()
+        self.topology = Experiment(file).topology()
         wait_until(lambda: len(find_cars(self.topology)[0].guards) == 2)
         self.guards = find_cars(self.topology)[0].guards
 
     def until(self, hold):
         def seen():
-            statuses = orders.command(self.guards, wire.Order("report"), 60).values()
+            statuses = orders.command(self.guards, protocol.Order("report"), 60).values()
             return all(
                 status.hold == hold
                 and status.telemetry.velocity
@@ -85,7 +85,7 @@ def test_far_cars_obey_the_stop_and_no_agent_and_halt_without_the_laptop(three, 
         pin(neighbor, keys.pair("b"), guard.key)
         with neighbor.get_monitor_socket(zmq.EVENT_HANDSHAKE_FAILED_AUTH) as refusals:
             neighbor.connect(guard.address)
-            wire.send(neighbor, wire.Order("release"))
+            protocol.send(neighbor, protocol.Order("release"))
             assert refusals.poll(30_000)
             neighbor.disable_monitor()
     watch.until("stopped")

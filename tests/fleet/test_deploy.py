@@ -8,10 +8,10 @@ import pytest
 
 from marcnet.errors import InputError
 from marcnet.fleet import bundle, ssh
-from marcnet.fleet.deploy import PARTS, Fleet, deploy, survey
+from marcnet.fleet.install import PARTS, Fleet, deploy, survey
 from marcnet.fleet.onhost import store
-from marcnet.places import landing
-from marcnet.security.keys import read_keys
+from marcnet.fleet.paths import path_on_host
+from marcnet.transport.keys import read_keys
 from tests.fleet.hosts import shell
 
 REPOSITORY = Path(__file__).parents[2]
@@ -57,12 +57,15 @@ async def test_hosts_get_a_working_install_and_then_only_changes(lab, fleet, pac
     for car in cars:
         install, own = first[car.name].install, fleet.hosts[car.name]
         secrets = install.release / "keys.json"
-        code = "import marcnet.security.curve, numpy, importlib.metadata as m; "
+        code = "import marcnet.transport.curve, numpy, importlib.metadata as m; "
         code += "print(*sorted(d.name for d in m.distributions()))"
         names = await ssh.run(car.name, install.python("-c", code))
         assert names == b"marcnet msgspec numpy pyserial pyzmq uvloop\n"
-        assert car.run("cat", install.release / landing(law)) == "gain = 1"
-        assert car.run("ls", install.release / landing(data)).split() == ["empty", "values.csv"]
+        assert car.run("cat", install.release / path_on_host(law)) == "gain = 1"
+        assert car.run("ls", install.release / path_on_host(data)).split() == [
+            "empty",
+            "values.csv",
+        ]
         assert read_keys(Path(secrets)) == keys.only(own)
         assert not any(Path(p).stat().st_mode & 0o077 for p in (secrets, install.folder))
         patterns = [word for key in keys.secret.values() for word in ("-e", key)]
@@ -78,7 +81,7 @@ async def test_hosts_get_a_working_install_and_then_only_changes(lab, fleet, pac
     for car, state in zip(cars, (await deployed(fleet)).values(), strict=True):
         assert (state.updated, state.outdated, state.sent_bytes) == (("code", "files"), (), 14)
         assert car.run(*state.install.python("-c", "import marcnet.new as n; print(n.x)")) == "1\n"
-        assert car.run("ls", state.install.release / landing(data)) == "empty\n"
+        assert car.run("ls", state.install.release / path_on_host(data)) == "empty\n"
         assert not Path(first[car.name].install.release).exists()
 
     moved = replace(fleet, hosts={"car1": ["a", "c d"], "car2": ["-b's"]})
@@ -99,7 +102,7 @@ async def test_an_install_outlives_whatever_goes_wrong_with_the_next(lab, fleet,
     def still_works():
         car.run(current / "venv/bin/python", "-I", "-c", "import marcnet, numpy")
         assert current.resolve() == Path(first.release)
-        assert Path(first.release / landing(law)).read_text() == "gain = 1"
+        assert Path(first.release / path_on_host(law)).read_text() == "gain = 1"
 
     # New code that does not import.
     law.write_text("gain = 2")
@@ -135,10 +138,10 @@ async def test_an_install_outlives_whatever_goes_wrong_with_the_next(lab, fleet,
     await agent.communicate(b"\n")
 
     # A file edited on the host is noticed and put right.
-    Path(second.release / landing(law)).write_text("gain = 3")
+    Path(second.release / path_on_host(law)).write_text("gain = 3")
     assert await outdated(fleet) == {"car1": ("files",)}
     third = (await deployed(fleet))["car1"].install
-    assert Path(third.release / landing(law)).read_text() == "gain = 2"
+    assert Path(third.release / path_on_host(law)).read_text() == "gain = 2"
 
 
 async def test_a_transfer_that_breaks_off_stores_nothing_partial(lab):

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from marcnet.errors import InputError, RunError
-from marcnet.places import folder_name
-from marcnet.security.keys import COORDINATOR, fleet_keys, read_keys
+from marcnet.fleet.paths import folder_name
+from marcnet.transport.keys import COORDINATOR, fleet_keys, read_keys
 
 SAMPLES = Path(__file__).parent / "samples"
 HOSTS = {"a": "car1", "b": None}
@@ -65,6 +65,6 @@ def test_each_fleet_has_a_plain_folder_of_its_own(one, other):
 
 
 def test_an_agent_loads_nothing_of_deploy():
-    code = "import sys, marcnet.security.keys; print(*sys.modules)"
+    code = "import sys, marcnet.transport.keys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"packaging", "marcnet.fleet.ssh", "networkx", "rich"} & set(loaded)

@@ -4,7 +4,7 @@ import time
 
 import marcnet
 from marcnet.fleet import ssh
-from marcnet.fleet.background import complete
+from marcnet.runtime.blocking import complete
 from tests.fleet.clocks import first_news, heard, partition, start_clocks
 
 

@@ -9,8 +9,8 @@ import zmq
 
 import marcnet
 from marcnet.fleet import ssh
-from marcnet.fleet.background import complete
-from marcnet.fleet.deploy import Fleet
+from marcnet.fleet.install import Fleet
+from marcnet.runtime.blocking import complete
 from tests.commands import FIG1, booted, logged_round, wait_until
 
 # Agent 9 stays on the laptop.

@@ -14,7 +14,7 @@ from marcnet import InputError
 from marcnet.behaviors.ddpg import normalize, reward
 from marcnet.fleet import bundle
 from marcnet.learning import policy
-from marcnet.topology.study import Study
+from marcnet.topology.experiment import Experiment
 
 USE = {"defaults.behavior.policy": "policy.npz"}
 EDGES = [["a", "b"], ["b", "a"], ["liar", "a"], ["liar", "b"]]
@@ -111,7 +111,7 @@ def test_a_partial_copy_or_another_numpy_file_is_refused(trio):
 
 
 def test_only_the_policy_of_a_training_folder_goes_to_a_car(trio, workdir):
-    topology = Study(trio, {"defaults.behavior.policy": str(trio.parent)}).topology()
+    topology = Experiment(trio, {"defaults.behavior.policy": str(trio.parent)}).topology()
     expected = marcnet.sim(topology).states
     (blob,) = bundle.files(map(Path, topology.files)).values()
     assert blob.source == trio.with_name("policy.npz")

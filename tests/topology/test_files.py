@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import marcnet
-from marcnet.topology.study import Study
+from marcnet.topology.experiment import Experiment
 from tests.commands import FIG1
 
 PAIR = "[run]\nrounds = 20\n[graph]\nedges = [[0, 1], [1, 0]]\n"
@@ -83,7 +83,9 @@ def test_a_file_saved_on_windows_is_the_same_topology(workdir):
 
 def test_set_takes_toml_values_and_bare_words_and_reaches_into_a_behavior():
     settings = ["run.duration=2", "defaults.behavior=w-msr", "defaults.behavior.f=2"]
-    topology = Study(FIG1, [*settings, "agents.2.fault=none", "agents.5.initial=[1, 2]"]).topology()
+    topology = Experiment(
+        FIG1, [*settings, "agents.2.fault=none", "agents.5.initial=[1, 2]"]
+    ).topology()
     role = topology.role(topology.graph.index["2"])
     assert (role.behavior.kind, role.behavior.parameters) == ("w-msr", {"f": 2})
     assert (role.faulty, role.rounds, topology.size) == (False, 400, 2)
@@ -98,7 +100,7 @@ def test_a_seed_that_is_left_out_is_drawn_and_recorded(write):
 
 @pytest.mark.parametrize("name", ["laws/law.py:Midpoint", "law:Midpoint", "midpoint"])
 def test_a_users_class_comes_from_a_file_a_module_or_an_entry_point(write, cli, name):
-    write(MIDPOINT, "study/laws/law.py")
+    write(MIDPOINT, "experiment/laws/law.py")
     packages = write(MIDPOINT, "packages/law.py").parent
     write("Name: law\nVersion: 1", "packages/law-1.dist-info/METADATA")
     write(
@@ -111,7 +113,7 @@ def test_a_users_class_comes_from_a_file_a_module_or_an_entry_point(write, cli, 
         defaults.behavior = {{ kind = "{name}", gain = 0.25 }}
         agents = {{ 0.initial = 8, 1.initial = 0 }}
         """,
-        "study/pair.toml",
+        "experiment/pair.toml",
     )
     result = cli("up", path, "--json", env=os.environ | {"PYTHONPATH": str(packages)})
     assert result.json["agents"]["1"]["state"] == [2.0]
@@ -123,7 +125,7 @@ def test_every_example_is_printed_as_it_is(cli):
 
 
 def test_a_setting_outlasts_a_later_one_for_the_table_that_holds_it():
-    topology = Study(FIG1, ["agents.0.fault.start=500", "agents.0.fault=walk"]).topology()
+    topology = Experiment(FIG1, ["agents.0.fault.start=500", "agents.0.fault=walk"]).topology()
     (phase,) = topology.role(0).phases
     assert (phase.fault.kind, phase.window.start) == ("walk", 500)
 
@@ -131,7 +133,7 @@ def test_a_setting_outlasts_a_later_one_for_the_table_that_holds_it():
 def test_each_direction_of_an_undirected_link_may_have_its_own_override(write):
     overrides = [{"from": 0, "to": 1, "loss": 0.5}, {"from": 1, "to": 0, "loss": 0.1}]
     settings = {"graph.directed": False, "links.override": overrides}
-    topology = Study(write(PAIR), settings).topology()
+    topology = Experiment(write(PAIR), settings).topology()
     assert [topology.effects[each].loss for each in topology.effect_of] == [0.1, 0.5]
 
 

@@ -16,9 +16,9 @@ from pathlib import Path
 import msgspec
 
 from marcnet.vehicles.emulation.emulator import Emulator
+from marcnet.vehicles.protocol import Contact, Order, Plan
 from marcnet.vehicles.settings import Car, Cars
 from marcnet.vehicles.station import orders
-from marcnet.vehicles.wire import Contact, Order, Plan
 
 
 def wait_for(condition, seconds=30):
@@ -54,7 +54,7 @@ class Rig:
             settings = msgspec.json.encode((self.emulator.cars, self.emulator.fleet))
             self.operator = self._start("operator", settings, group=0)
             plan = self.operator.stdout.readline()
-            self.guards = {"a": Contact(msgspec.json.decode(plan, type=Plan).door.address)}
+            self.guards = {"a": Contact(msgspec.json.decode(plan, type=Plan).endpoint.address)}
             private = Path(self.guards["a"].address.removeprefix("ipc://")).parent
             self._undo.callback(shutil.rmtree, private, ignore_errors=True)
             self.agent = self._start("agent", plan, group=self.operator.pid)

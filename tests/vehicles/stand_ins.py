@@ -8,10 +8,10 @@ import time
 
 import msgspec
 
+from marcnet.vehicles.protocol import Plan
 from marcnet.vehicles.safety.driver import Driver
 from marcnet.vehicles.settings import Car, Cars
 from marcnet.vehicles.station.operator import Operator
-from marcnet.vehicles.wire import Plan
 
 
 def agent(plan):

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from marcnet.topology.study import Study
+from marcnet.topology.experiment import Experiment
 from marcnet.vehicles.settings import Car
 from tests.commands import ROOT, booted, wait_until
 from tests.vehicles.rig import running
@@ -42,7 +42,7 @@ class Floor:
 
 @pytest.fixture
 def drive(start, write):
-    topology = Study(CARS).topology()
+    topology = Experiment(CARS).topology()
     fleet = {n: Car(car.board, start=(-6, 2 * int(n) - 5, 0)) for n, car in topology.fleet.items()}
     keyboard, terminal = os.openpty()
 

@@ -139,7 +139,9 @@ def test_the_page_follows_a_live_run_marks_a_killed_agent_and_sees_the_end(start
 
     os.kill(booted(workdir / "run")["5"]["pid"], signal.SIGKILL)
     expect(tab.locator("#network .lost text")).to_have_text(["5"])
-    assert table(tab, "agents")[0][:3] == ["5", "q-consensus", "died: killed by SIGKILL"]
+    wait_until(
+        lambda: table(tab, "agents")[0][:3] == ["5", "q-consensus", "died: killed by SIGKILL"]
+    )
     wait_until(lambda: table(tab, "links")[0][::3][:2] == ["5", "unusable"])
 
     command.process.send_signal(signal.SIGINT)

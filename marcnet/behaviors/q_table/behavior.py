@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Meta
 
 from marcnet.behaviors.q_table import voting
-from marcnet.behaviors.q_table.learner import Learner, Schooling
+from marcnet.behaviors.q_table.learner import Hyperparameters, Learner
 from marcnet.behaviors.q_table.member import Member
 from marcnet.behaviors.q_table.scores import pad, recent_scores, summarize_scores
 from marcnet.behaviors.q_table.worlds import World
@@ -105,7 +105,7 @@ class QTable(Behavior):
     def setup(self, state: Array) -> None:
         world = self.world
         goal = world.goal_reward() if self.goal_reward is None else self.goal_reward
-        rules = Schooling(
+        rules = Hyperparameters(
             world.actions.count,
             self.learning_rate,
             self.discount,
@@ -117,7 +117,7 @@ class QTable(Behavior):
             self.evidence_rate,
         )
         penalty = PAPER_PENALTY if self.vote == "paper" else 1.0
-        court = voting.Court(
+        rule = voting.VotingRule(
             self.vote, self.threshold, penalty if self.penalty is None else self.penalty
         )
         # Arrays here always have a last axis, with a column for each agent of the batch.
@@ -131,7 +131,7 @@ class QTable(Behavior):
             game = world.game(self._start_of(name), random)
             learner = Learner(rules, game, random, len(senders))
             self._members.append(
-                Member(learner, court, name, senders[:, column], faulty[:, column], self.episodes)
+                Member(learner, rule, name, senders[:, column], faulty[:, column], self.episodes)
             )
         self._playing = list(enumerate(self._members))
         self._usable: bytes = b""
@@ -211,7 +211,9 @@ class QTable(Behavior):
 
     @cached_property
     def _false_vote(self) -> Array:
-        return self._as_field([member.perjury()[: self.ballot_size] for member in self._members])
+        return self._as_field(
+            [member.false_ballot()[: self.ballot_size] for member in self._members]
+        )
 
     def message(self, state: Array) -> Message:
         vote = self._false_vote if self._harms.get("vote") else self._vote

@@ -15,7 +15,7 @@ from marcnet.core.arrays import Array
 
 
 @dataclass(frozen=True, slots=True)
-class Schooling:
+class Hyperparameters:
     actions: int
     learning_rate: float
     discount: float
@@ -34,7 +34,7 @@ class Learner:
     Q(s, a) = c · Q̃ + Σ cⱼ · Qⱼ(s, a)
     """
 
-    def __init__(self, rules: Schooling, game: Game, random: Random, neighbors: int) -> None:
+    def __init__(self, rules: Hyperparameters, game: Game, random: Random, neighbors: int) -> None:
         self._rules, self._game, self._random = rules, game, random.random
         self.own_weight = 1.0
         self.heard: list[tuple[int, float]] = []  # each usable neighbor's row and weight

@@ -17,15 +17,15 @@ class Member:
     def __init__(
         self,
         learner: Learner,
-        court: voting.Court,
+        rule: voting.VotingRule,
         name: str,
         senders: Iterable[str],
         truly_faulty: Array,
         episodes: int,
     ) -> None:
-        self.learner, self._court, self._episodes = learner, court, episodes
+        self.learner, self._rule, self._episodes = learner, rule, episodes
         self._me, *self._badges = voting.badges([name, *senders])
-        # For scoring and for perjury. No verdict depends on it.
+        # For scoring and for false_ballot. No verdict depends on it.
         self._broken = {b for b, faulty in zip(self._badges, truly_faulty, strict=True) if faulty}
         self._heard: dict[int, int] = {}  # each usable neighbor's badge and row
         self.ballot: voting.Ballot = []
@@ -42,22 +42,22 @@ class Member:
 
     def _weigh(self) -> None:
         verdicts = [badge in self.convicted for badge in (self._me, *self._heard)]
-        self.learner.own_weight, *weights = voting.shares(verdicts, self._court.penalty)
+        self.learner.own_weight, *weights = voting.shares(verdicts, self._rule.penalty)
         self.learner.heard = list(zip(self._heard.values(), weights, strict=True))
 
     def vote(self, ballots: list[voting.Ballot]) -> bool:
         """Cast a ballot and count it with the neighbors'. Says whether any of them was new."""
-        learner, court, heard = self.learner, self._court, self._heard.items()
-        if court.vote == "corrected":
+        learner, rule, heard = self.learner, self._rule, self._heard.items()
+        if rule.vote == "corrected":
             deviation = {badge: learner.deviation[row] for badge, row in heard}
-            self.ballot = voting.accuse_outliers(deviation, court.threshold, learner.magnitude)
-        elif court.vote == "paper":
+            self.ballot = voting.accuse_outliers(deviation, rule.threshold, learner.magnitude)
+        elif rule.vote == "paper":
             self.ballot = voting.accuse_highest({b: learner.excess[row] for b, row in heard})
             learner.excess = [0.0] * len(self._badges)
         cast = self.ballot, {badge: ballots[row] for badge, row in heard}
         if is_new := cast != self._counted:
             self._counted = cast
-            self.convicted = court.convict(self._me, *cast)
+            self.convicted = rule.convict(self._me, *cast)
             self._weigh()
         self._score()
         return is_new
@@ -75,7 +75,7 @@ class Member:
         if missing := played - len(self._tallies) // len(TALLIES):
             self._tallies.extend(self._tally * missing)
 
-    def perjury(self) -> voting.Ballot:
+    def false_ballot(self) -> voting.Ballot:
         return [-badge if badge in self._broken else badge for badge in self._badges]
 
     def is_needed(self, their_episodes_left: list[float], round: int, patience: int) -> bool:

@@ -16,7 +16,7 @@ Ballot = Sequence[int]
 _NEGLIGIBLE = 0.02
 
 
-class Court(NamedTuple):
+class VotingRule(NamedTuple):
     vote: Literal["corrected", "paper", "none"]
     threshold: float
     penalty: float  # λ

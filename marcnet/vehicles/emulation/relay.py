@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import msgspec
 import zmq
 
-from marcnet.vehicles import wire
+from marcnet.vehicles import protocol
 from marcnet.vehicles.emulation.emulator import Emulator
 
 STALE = 0.1  # seconds without an answer, after which the tracker has lost a machine's cars
@@ -20,13 +20,16 @@ _POSES = msgspec.msgpack.Decoder(dict[str, tuple[float, float, float]])
 
 class Relay:
     def __init__(
-        self, emulator: Emulator, door: wire.Door | None, worlds: Sequence[wire.Contact]
+        self,
+        emulator: Emulator,
+        endpoint: protocol.GuardEndpoint | None,
+        worlds: Sequence[protocol.Contact],
     ) -> None:
-        """A car's machine answers at its `door`. The lab computer asks the other `worlds`."""
+        """A car's machine answers at its `endpoint`. The lab computer asks the other `worlds`."""
         self._emulator = emulator
         self._rows = {name: row for row, name in enumerate(emulator.fleet)}
-        self._server = wire.Server(door) if door else None
-        self._lines = [wire.Line(zmq.Context.instance(), world, _POSES) for world in worlds]
+        self._server = protocol.Server(endpoint) if endpoint else None
+        self._lines = [protocol.Line(zmq.Context.instance(), world, _POSES) for world in worlds]
         self._seen: dict[int, float] = {}  # when each row was last reported
 
     def exchange(self) -> None:
@@ -34,10 +37,10 @@ class Relay:
         if self._server:
             own = {name: poses[self._rows[name]].tolist() for name in self._emulator.boards}
             for route in {route for route, _ in self._server.requests(0)}:
-                wire.send(self._server.socket, own, route)
+                protocol.send(self._server.socket, own, route)
         for line in self._lines:
             line.listen(now)
-            wire.send(line.socket, wire.Order("report"))
+            protocol.send(line.socket, protocol.Order("report"))
             for name, pose in (line.answer or {}).items():
                 poses[self._rows[name]], self._seen[self._rows[name]] = pose, line.heard
         self._emulator.hidden = {row + 1 for row, at in self._seen.items() if now - at > STALE}

@@ -12,11 +12,11 @@ from typing import Self
 from marcnet.errors import InputError, RunError
 from marcnet.vehicles.boards import Board, Telemetry, load_board
 from marcnet.vehicles.boards.port import Port, open_serial
-from marcnet.vehicles.safety.link import COMMAND, Brief, drain, post
+from marcnet.vehicles.protocol import STATUSES, Plan, Status
+from marcnet.vehicles.safety.link import COMMAND, GuardConfig, drain, post
 from marcnet.vehicles.settings import TICK, Car, Cars
 from marcnet.vehicles.spawn import spawn
 from marcnet.vehicles.tracking.natnet import Pose
-from marcnet.vehicles.wire import STATUSES, Plan, Status
 
 START_SECONDS = 60.0
 HUNG_TICKS = 250  # a guard that is silent for this many is given up
@@ -63,9 +63,9 @@ class Driver:
             self._link, theirs = socket.socketpair(type=socket.SOCK_DGRAM)
             undo.enter_context(self._link)
             with theirs:
-                brief = Brief(plan, os.getpid(), device.fileno(), theirs.fileno())
-                inherited = (brief.port, brief.link, *plan.door.descriptors)
-                self.guard = spawn("marcnet.vehicles.safety.guard", brief, inherited)
+                config = GuardConfig(plan, os.getpid(), device.fileno(), theirs.fileno())
+                inherited = (config.port, config.link, *plan.endpoint.descriptors)
+                self.guard = spawn("marcnet.vehicles.safety.guard", config, inherited)
             self._watcher = threading.Thread(target=self._watch, name="guard watch", daemon=True)
             self._watcher.start()
             undo.callback(self._dismiss)

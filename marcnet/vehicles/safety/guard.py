@@ -10,34 +10,34 @@ import msgspec
 import zmq
 
 from marcnet.errors import RunError
-from marcnet.vehicles import wire
+from marcnet.vehicles import protocol
 from marcnet.vehicles.boards import Board, load_board
 from marcnet.vehicles.boards.port import Port
-from marcnet.vehicles.safety.link import COMMAND, Brief, drain, post
+from marcnet.vehicles.safety.link import COMMAND, GuardConfig, drain, post
 from marcnet.vehicles.safety.rules import Rules
 from marcnet.vehicles.settings import TICK
-from marcnet.vehicles.spawn import read_brief
+from marcnet.vehicles.spawn import read_config
 
 GREET_EVERY = 0.25
 
 
 class Guard:
-    def __init__(self, brief: Brief, board: Board, port: Port, link: socket.socket) -> None:
-        self._brief, self._board, self._port, self._link = brief, board, port, link
-        self._rules = Rules(brief.plan, board, time.monotonic())
+    def __init__(self, config: GuardConfig, board: Board, port: Port, link: socket.socket) -> None:
+        self._config, self._board, self._port, self._link = config, board, port, link
+        self._rules = Rules(config.plan, board, time.monotonic())
         self._greeted = 0.0
         self._ending = False
 
-    def run(self, server: wire.Server) -> None:
+    def run(self, server: protocol.Server) -> None:
         """Until the agent ends this process, or dies."""
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):
             signal.signal(number, self._end)
         address = server.socket.getsockopt_string(zmq.LAST_ENDPOINT)
         due = 0.0
-        while not self._ending and os.getppid() == self._brief.agent:
+        while not self._ending and os.getppid() == self._config.agent:
             received = server.requests(max(0, int(1000 * (due - time.monotonic())) + 1))
             for _, request in received:
-                if isinstance(request, wire.Sight):
+                if isinstance(request, protocol.Heartbeat):
                     self._rules.see(request, time.monotonic())
                 else:
                     self._rules.obey(request)
@@ -49,7 +49,7 @@ class Guard:
                 post(self._link, msgspec.msgpack.encode(status))
             for route in {route for route, _ in received}:
                 answer = msgspec.structs.replace(self._rules.status, clock=time.monotonic())
-                wire.send(server.socket, answer, route)
+                protocol.send(server.socket, answer, route)
 
     def _tick(self) -> None:
         for command in drain(self._link)[-1:]:
@@ -67,18 +67,18 @@ class Guard:
 
 
 def main() -> None:
-    brief = read_brief(Brief)
-    link = socket.socket(fileno=brief.link)
-    board = load_board(brief.plan.car.board)
-    port = Port(brief.port, str(brief.plan.car.port), board)
+    config = read_config(GuardConfig)
+    link = socket.socket(fileno=config.link)
+    board = load_board(config.plan.car.board)
+    port = Port(config.port, str(config.plan.car.port), board)
     try:
-        with closing(wire.Server(brief.plan.door)) as server:
+        with closing(protocol.Server(config.plan.endpoint)) as server:
             try:
-                Guard(brief, board, port, link).run(server)
+                Guard(config, board, port, link).run(server)
             finally:
                 port.brake()
     except (RunError, zmq.ZMQError) as error:
-        last_words = wire.Status(time.monotonic(), "failed", "failed", error=str(error))
+        last_words = protocol.Status(time.monotonic(), "failed", "failed", error=str(error))
         post(link, msgspec.msgpack.encode(last_words))
 
 

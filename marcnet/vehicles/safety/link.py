@@ -6,12 +6,12 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from marcnet.vehicles.wire import Plan
+from marcnet.vehicles.protocol import Plan
 
 COMMAND = struct.Struct("dd")  # a heading, and the monotonic time at which the agent chose it
 
 
-class Brief(Struct, frozen=True):
+class GuardConfig(Struct, frozen=True):
     """What a guard is started with."""
 
     plan: Plan

@@ -8,9 +8,9 @@ import numpy as np
 from marcnet.errors import RunError
 from marcnet.vehicles.boards.board import Board, Telemetry, Velocity
 from marcnet.vehicles.motion.limits import Array, body_commands, steer, wall_distances
+from marcnet.vehicles.protocol import Heartbeat, Order, Plan, Status
 from marcnet.vehicles.settings import TICK
 from marcnet.vehicles.tracking.natnet import Pose
-from marcnet.vehicles.wire import Order, Plan, Sight, Status
 
 BOOT_SECONDS = 20.0  # for a board's first answer
 SILENCE_SECONDS = 2.5  # of a board that has answered; some report only once a second
@@ -30,7 +30,7 @@ class Rules:
         self._started = self._ticked = self._charged = now
         self._commanded = self._heartbeat = self._posed = -math.inf
         self._heading = math.nan
-        self._sight = Sight(0, None)
+        self._sight = Heartbeat(0, None)
         self._armed_for: int | None = None
         self._stopped = False
         self._telemetry = Telemetry()
@@ -47,15 +47,15 @@ class Rules:
         self._telemetry = msgspec.structs.replace(self._telemetry, **news)
         self.answered = now
 
-    def see(self, sight: Sight, now: float) -> None:
-        if sight.echo is None or not self._started <= sight.echo <= now:
+    def see(self, heartbeat: Heartbeat, now: float) -> None:
+        if heartbeat.echo is None or not self._started <= heartbeat.echo <= now:
             return  # the bridge has yet to hear from this guard
-        if self._armed and sight.bridge != self._armed_for:
+        if self._armed and heartbeat.bridge != self._armed_for:
             if now - self._heartbeat <= self._cars.stale_after:
                 return  # the operator who armed the car still has it
             self._armed_for = None
-        self._sight, self._heartbeat = sight, sight.echo
-        self._posed = sight.echo - sight.pose_age
+        self._sight, self._heartbeat = heartbeat, heartbeat.echo
+        self._posed = heartbeat.echo - heartbeat.pose_age
 
     def obey(self, order: Order) -> None:
         if order.action in ("stop", "release"):

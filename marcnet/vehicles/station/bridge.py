@@ -13,12 +13,12 @@ from collections.abc import Callable, Mapping
 import zmq
 
 from marcnet.errors import RunError
-from marcnet.vehicles import wire
+from marcnet.vehicles import protocol
 from marcnet.vehicles.motion.limits import reach
+from marcnet.vehicles.protocol import Contact, Heartbeat, Line, Order, Status
 from marcnet.vehicles.settings import TICK, Car, Cars
 from marcnet.vehicles.tracking.client import Tracker
 from marcnet.vehicles.tracking.natnet import Pose
-from marcnet.vehicles.wire import Contact, Line, Order, Sight, Status
 
 
 class Bridge:
@@ -56,19 +56,19 @@ class Bridge:
         self.tracker.close()
 
     def _run(self) -> None:
-        context: wire.Context = zmq.Context()
+        context: protocol.Context = zmq.Context()
         lines: dict[str, Line[Status]] = {}
-        patience = max(wire.REDIAL_AFTER, 2 * self._cars.timeout)
+        patience = max(protocol.REDIAL_AFTER, 2 * self._cars.timeout)
         try:
             for name, contact in self._guards.items():
-                lines[name] = Line(context, contact, wire.STATUSES, patience)
+                lines[name] = Line(context, contact, protocol.STATUSES, patience)
             while not self._closing.wait(TICK):
                 self._tick(lines, time.monotonic())
         except Exception as error:
             self._error = error
         finally:
             for line in lines.values():
-                wire.send(line.socket, Order("disarm", self.id))
+                protocol.send(line.socket, Order("disarm", self.id))
                 line.socket.close(linger=100)
             context.term()
 
@@ -84,8 +84,8 @@ class Bridge:
             line.listen(now)
             echo = line.answer.clock if line.answer else None
             others = self._near(name, poses)
-            sight = Sight(self.id, echo, poses.get(name), ages.get(name, 0), others, halted)
-            wire.send(line.socket, sight)
+            heartbeat = Heartbeat(self.id, echo, poses.get(name), ages.get(name, 0), others, halted)
+            protocol.send(line.socket, heartbeat)
         self.poses = poses
         self.statuses = {name: line.answer for name, line in lines.items() if line.answer}
         if self._observer:

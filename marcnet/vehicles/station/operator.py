@@ -8,15 +8,15 @@ from typing import Self
 import numpy as np
 
 from marcnet.errors import RunError
-from marcnet.vehicles.emulation.process import emulate
+from marcnet.vehicles.emulation.launch import emulate
 from marcnet.vehicles.motion.score import Score
+from marcnet.vehicles.protocol import Contact, GuardEndpoint, Order, Plan, Status
 from marcnet.vehicles.safety.driver import board_for
 from marcnet.vehicles.safety.rules import BOOT_SECONDS
 from marcnet.vehicles.settings import Car, Cars, check_fleet
 from marcnet.vehicles.station import orders
 from marcnet.vehicles.station.bridge import Bridge
 from marcnet.vehicles.station.preflight import ask_at_terminal, preflight
-from marcnet.vehicles.wire import Contact, Door, Order, Plan, Status
 
 
 class Operator:
@@ -67,7 +67,7 @@ class Operator:
             for index, name in enumerate(here):
                 address = f"ipc://{private}/guard-{index}"
                 self.guards[name] = Contact(address)
-                self.plans[name] = Plan(name, self._cars, self._fleet[name], Door(address))
+                self.plans[name] = Plan(name, self._cars, self._fleet[name], GuardEndpoint(address))
             self._undo = undo.pop_all()
         return self
 

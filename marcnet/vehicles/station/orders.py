@@ -7,8 +7,8 @@ from contextlib import ExitStack
 import zmq
 
 from marcnet.errors import RunError
-from marcnet.vehicles import wire
-from marcnet.vehicles.wire import Contact, Order, Status
+from marcnet.vehicles import protocol
+from marcnet.vehicles.protocol import Contact, Order, Status
 
 PATIENCE = 3.0  # seconds to wait for answers; an order takes effect as soon as it arrives
 
@@ -43,15 +43,15 @@ def ask(
         poller, waiting = zmq.Poller(), {}
         for name, contact in guards.items():
             try:
-                socket = sockets.enter_context(wire.connect(context, contact))
+                socket = sockets.enter_context(protocol.connect(context, contact))
             except (zmq.ZMQError, RunError):
                 continue  # one bad address must not keep a stop from the rest
-            wire.send(socket, order)
+            protocol.send(socket, order)
             poller.register(socket, zmq.POLLIN)
             waiting[socket] = name
         deadline = time.monotonic() + patience
         while len(answers) < len(waiting) and (left := deadline - time.monotonic()) > 0:
             for socket, _ in poller.poll(int(1000 * left) + 1):
-                for _route, status in wire.receive(socket, wire.STATUSES):
+                for _route, status in protocol.receive(socket, protocol.STATUSES):
                     answers[waiting[socket]] = status
     return answers

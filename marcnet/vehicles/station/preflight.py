@@ -10,11 +10,11 @@ import numpy as np
 
 from marcnet.errors import RunError
 from marcnet.vehicles.motion.limits import wall_distances
+from marcnet.vehicles.protocol import Status
 from marcnet.vehicles.settings import TICK, Car, Cars
 from marcnet.vehicles.station.bridge import Bridge
 from marcnet.vehicles.tracking.client import Tracker
 from marcnet.vehicles.tracking.natnet import Pose
-from marcnet.vehicles.wire import Status
 
 
 def preflight(cars: Cars, fleet: Mapping[str, Car], bridge: Bridge, patience: float) -> str:

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from marcnet.errors import RunError
-from marcnet.vehicles.wire import Contact
+from marcnet.vehicles.protocol import Contact
 
 
 class _Entry(Struct):

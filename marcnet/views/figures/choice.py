@@ -12,8 +12,9 @@ from marcnet.errors import InputError
 from marcnet.records.run import Run
 from marcnet.records.sweeps import Sweep
 from marcnet.topology.events import node_index
-from marcnet.views.arena import arena_of
-from marcnet.views.figures import cars, comparison, links, network, sweeps, traces
+from marcnet.vehicles.views.arena import arena_of
+from marcnet.vehicles.views.tracks import tracks
+from marcnet.views.figures import comparison, links, network, sweeps, traces
 from marcnet.views.history import History
 from marcnet.views.timeline import ALL, Span, Timeline
 
@@ -58,5 +59,5 @@ def _of_one_run(history: History, chosen: list[int]) -> Offer:
     if history.counts["received"].any() or history.counts["lost"].any():
         offer["links"] = partial(links.health, history)
     if (floor := arena_of(history)) and floor.cars:
-        offer["tracks"] = partial(cars.tracks, history, floor)
+        offer["tracks"] = partial(tracks, history, floor)
     return offer | {f"metric-{m}": partial(traces.metric, history, m) for m in history.metrics}

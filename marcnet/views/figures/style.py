@@ -18,7 +18,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
 
 from marcnet.core.arrays import Array
-from marcnet.text import for_terminal
+from marcnet.records.formatting import for_terminal
 
 COLUMN, PAGE = 3.5, 7.16  # inches
 HONEST, FAULTY, PALE_FAULTY = "#0072b2", "#d55e00", "#eeb48c"

@@ -44,15 +44,15 @@ def view(
     from marcnet.exports.files import open_run, replacing
     from marcnet.views.history import parse_span
     from marcnet.views.web.address import Address
-    from marcnet.views.web.document import document
     from marcnet.views.web.feed import Feed
+    from marcnet.views.web.html import html
     from marcnet.views.web.server import Page
 
     run = open_run(run)
     feed = Feed(run.folder.absolute(), parse_span(start, stop))
     if out is not None:
         with replacing(Path(out), run) as path:
-            path.write_text(document(feed.next(saved=True)[0]), encoding="utf-8")
+            path.write_text(html(feed.next(saved=True)[0]), encoding="utf-8")
         return Path(out)
     if start:
         feed.next()  # refuses a start beyond the end

@@ -13,7 +13,7 @@ from marcnet.records.folder import Outcome
 from marcnet.records.run import Run
 from marcnet.records.wording import in_words
 from marcnet.topology.resolved import to_plain
-from marcnet.views.arena import arena_of
+from marcnet.vehicles.views.arena import arena_of
 from marcnet.views.history import COMPONENTS, History
 from marcnet.views.layout import link_bows, node_positions
 from marcnet.views.status import stored_outcome

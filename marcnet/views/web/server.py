@@ -14,8 +14,8 @@ from typing import Any, Self
 import marcnet
 from marcnet.errors import InputError, RunError
 from marcnet.views.web.address import Address
-from marcnet.views.web.document import document
 from marcnet.views.web.feed import Feed
+from marcnet.views.web.html import html
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -38,7 +38,7 @@ class Page(ThreadingHTTPServer):
         self.feed, self.address, self.url = feed, address, address.url
         # Looked up now, so that a stop does not wait for imports.
         self.stop_cars = None if feed.topology.cars is None else marcnet.stop
-        self.html = document(stoppable=bool(self.stop_cars)).encode()
+        self.html = html(stoppable=bool(self.stop_cars)).encode()
         self.visited = False
         self.ended = threading.Event()  # a browser has been sent the end of the run
         threading.Thread(target=self.serve_forever, args=[0.1], daemon=True).start()

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from marcnet.behaviors.q_table import QTable
-from marcnet.behaviors.q_table.learner import Learner, Schooling
+from marcnet.behaviors.q_table.learner import Hyperparameters, Learner
 from marcnet.behaviors.q_table.scores import summarize_scores
 from marcnet.behaviors.q_table.worlds import Numbering, World
 from marcnet.faults.corrupt import Corrupt
@@ -28,7 +28,7 @@ class Corridor:
 
 
 def test_a_step_updates_one_entry_and_combines_it():
-    rules = Schooling(2, 0.5, 0.9, 0, 0, 0, max_steps=9, goal_reward=1, evidence_rate=0.1)
+    rules = Hyperparameters(2, 0.5, 0.9, 0, 0, 0, max_steps=9, goal_reward=1, evidence_rate=0.1)
     learner = Learner(rules, Corridor(), Random(1), neighbors=1)
     learner.own_weight, learner.heard = 0.75, [(0, 0.25)]
     table = np.array([[1.0], [2.0], [10.0], [4.0]])
@@ -43,7 +43,7 @@ def test_a_step_updates_one_entry_and_combines_it():
 
 
 def test_exploration_decays_with_each_episode_and_a_cut_one_fails():
-    rules = Schooling(2, 0.5, 0.9, 1, 0.2, 0.1, max_steps=1, goal_reward=0, evidence_rate=0)
+    rules = Hyperparameters(2, 0.5, 0.9, 1, 0.2, 0.1, max_steps=1, goal_reward=0, evidence_rate=0)
     learner, table = Learner(rules, Corridor(), Random(1), neighbors=0), np.zeros((4, 1))
     for _ in range(5):
         learner.step(table, table, None, 0)

@@ -131,9 +131,14 @@ def test_it_learns_an_environment_of_the_users_own(write):
             def step(self, action):
                 return self.right, float(action == self.right), True, False, {}
         """,
-        "doors.py",
+        "endpoints.py",
     )
-    law = {"kind": "q-table", "make": "doors.py:Doors", "episodes": 300, "exploration_decay": 0.05}
+    law = {
+        "kind": "q-table",
+        "make": "endpoints.py:Doors",
+        "episodes": 300,
+        "exploration_decay": 0.05,
+    }
     assert marcnet.sim(LAKE, {LAW: law}).summary["metrics"]["intact_success_rate"] > 0.95
 
 

@@ -9,7 +9,7 @@ import serial
 import zmq
 
 from marcnet.errors import InputError, RunError
-from marcnet.vehicles import wire
+from marcnet.vehicles import protocol
 from marcnet.vehicles.emulation.emulator import EmulatedBoard
 from marcnet.vehicles.safety.driver import Driver
 from marcnet.vehicles.settings import Car, Cars
@@ -29,7 +29,9 @@ class Text(Board):
 
 
 def plan(port, board="yahboom", address="tcp://127.0.0.1:*", **options):
-    return wire.Plan("red", Cars(**options), Car(board, str(port), 1), wire.Door(address))
+    return protocol.Plan(
+        "red", Cars(**options), Car(board, str(port), 1), protocol.GuardEndpoint(address)
+    )
 
 
 def test_an_emulated_board_keeps_driving_when_commands_cease():
@@ -93,13 +95,13 @@ def test_a_stop_gets_past_garbage_and_absent_cars(tmp_path):
     with running(Cars(), {"a": Car()}) as emulator, Driver(plan(emulator.boards["a"].path)) as car:
         with (
             zmq.Context() as context,
-            closing(wire.connect(context, wire.Contact(car.address))) as socket,
+            closing(protocol.connect(context, protocol.Contact(car.address))) as socket,
         ):
             socket.send(b"\xc1 no msgpack")
-            wire.send(socket, wire.Sight(1, time.monotonic() + 1e6))
+            protocol.send(socket, protocol.Heartbeat(1, time.monotonic() + 1e6))
             assert socket.poll(30_000)
         addresses = {"gone": f"ipc://{tmp_path}/x", "typo": "nowhere", "red": car.address}
-        guards = {name: wire.Contact(address) for name, address in addresses.items()}
+        guards = {name: protocol.Contact(address) for name, address in addresses.items()}
         with pytest.raises(RunError, match="from car gone, typo; if one is moving, switch it off"):
             orders.stop(guards, patience=1.0)
         wait_for(lambda: car.status.hold == "stopped")

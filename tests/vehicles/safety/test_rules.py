@@ -6,10 +6,10 @@ import pytest
 from marcnet.errors import RunError
 from marcnet.vehicles.boards import Telemetry, load_board
 from marcnet.vehicles.motion.model import Mecanum
+from marcnet.vehicles.protocol import GuardEndpoint, Heartbeat, Order, Plan
 from marcnet.vehicles.safety.rules import Rules
 from marcnet.vehicles.settings import TICK, Arena, Car, Cars
 from marcnet.vehicles.tracking.natnet import Pose
-from marcnet.vehicles.wire import Door, Order, Plan, Sight
 
 
 class Loop:
@@ -19,7 +19,7 @@ class Loop:
         cars = Cars(arena=Arena((-3, 3), (-3, 3)), **options)
         car = Car(board, "port", 1, start=(0, 0, 1))
         self.model = Mecanum(cars, {"a": car}, 0)
-        self.rules = Rules(Plan("a", cars, car, Door("")), load_board(board), 0.0)
+        self.rules = Rules(Plan("a", cars, car, GuardEndpoint("")), load_board(board), 0.0)
         self.now, self.bridge, self.delay, self.heading = 0.0, 1, 0.0, 0.0
         self.telemetry, self.view = Telemetry(volts=12.0), Pose
         self.run(TICK)
@@ -35,7 +35,7 @@ class Loop:
             if self.heading is not None:
                 self.rules.command(self.heading, self.now)
             pose = self.view(*self.model.poses[0])
-            self.rules.see(Sight(self.bridge, self.now - self.delay, pose), self.now)
+            self.rules.see(Heartbeat(self.bridge, self.now - self.delay, pose), self.now)
             command = self.rules.tick(self.now)
             self.model.advance(np.array([command]), TICK)
         return round(math.hypot(*command), 6)
@@ -131,7 +131,9 @@ def test_a_board_that_falls_silent_is_reported():
 
 
 def test_a_board_that_never_answers_is_reported():
-    rules = Rules(Plan("a", Cars(), Car(port="port"), Door("")), load_board("yahboom"), 0.0)
+    rules = Rules(
+        Plan("a", Cars(), Car(port="port"), GuardEndpoint("")), load_board("yahboom"), 0.0
+    )
     assert rules.tick(19.0) == (0, 0, 0)
     with pytest.raises(RunError, match="no yahboom board answers on port"):
         rules.tick(21.0)

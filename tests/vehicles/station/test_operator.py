@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from marcnet.errors import RunError
-from marcnet.vehicles import wire
+from marcnet.vehicles import protocol
 from marcnet.vehicles.boards import BOARDS
 from marcnet.vehicles.safety.driver import Driver
 from marcnet.vehicles.settings import Car, Cars
@@ -101,10 +101,12 @@ def test_the_bridge_tells_a_car_only_of_itself_and_of_cars_close_by():
     fleet = {name: Car(start=(x, 0, 0)) for name, x in {"a": 0, "near": 0.6, "far": 3}.items()}
     with (
         running(Cars(), fleet) as lab,
-        closing(wire.Server(wire.Door("tcp://127.0.0.1:*"))) as guard,
+        closing(protocol.Server(protocol.GuardEndpoint("tcp://127.0.0.1:*"))) as guard,
     ):
         turned = lab.fleet | {"a": replace(lab.fleet["a"], yaw_offset=0.5)}
-        bridge = Bridge(lab.cars, turned, {"a": wire.Contact(guard.socket.last_endpoint.decode())})
+        bridge = Bridge(
+            lab.cars, turned, {"a": protocol.Contact(guard.socket.last_endpoint.decode())}
+        )
         try:
             sights = wait_for(lambda: [s for _, s in guard.requests(0) if s.pose])
         finally:

@@ -1,0 +1,257 @@
+"""One machine's agent processes: their sockets, their forking, and their restarts and ends."""
+
+import atexit
+import gc
+import mmap
+import os
+import signal
+import socket
+import sys
+import time
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from marcnet.core.plugins import build, is_built_in
+from marcnet.errors import RunError
+from marcnet.records.folder import log_path
+from marcnet.records.log import Log
+from marcnet.runtime import linux
+from marcnet.runtime.agent_process import AgentProcess, Assignment
+from marcnet.runtime.control import (
+    Bound,
+    Launch,
+    Prepare,
+    Reply,
+    Report,
+    as_line,
+    read_reply,
+)
+from marcnet.runtime.pipes import LineReader, readable
+from marcnet.topology.population import Population
+from marcnet.transport.curve import Credentials
+from marcnet.transport.endpoints import Endpoints, advertised, listen
+from marcnet.transport.keys import Keyring
+from marcnet.transport.links import Sender
+from marcnet.usercode import isolation
+
+_GRACE = 0.8  # seconds between asking agents to stop and killing them
+
+
+class Supervisor:
+    def __init__(self, order: Prepare, replies: int, private: Path) -> None:
+        self._order, self._replies, self._topology = order, replies, order.topology
+        sys.path += [folder for folder in order.import_path if folder not in sys.path]
+        isolation.log_like_caller(order.log_levels)
+        atexit._clear()  # an agent runs those that plug-ins register, and no others
+        order.topology.use_code()
+        for role in {id(role): role for role in map(order.topology.role, order.agents)}.values():
+            for plugin in role.plugins:
+                build(plugin, order.topology.context(role)).preload()
+            if not is_built_in(role):
+                isolation.seed_globals(0)  # this imports them once for all
+                isolation.flush_files()  # or each agent would write what a buffer holds
+        self._population = Population([order.topology])
+        degree = int((self._population.degree + self._population.audience).max())
+        linux.allow_open_files(len(order.agents) + 6 * degree + 256)
+        self._local = set(order.agents)
+        self._nowhere = f"ipc://{private}/absent"  # an absent neighbor is one that never speaks
+        self._cars: dict[str, dict[str, Any]] = {}
+        self._endpoints, self._keys = Endpoints(order.topology), Keyring(order.public, order.secret)
+        self._listeners: dict[int, socket.socket] = {}
+        self._addresses: dict[str, str] = {}
+        for agent in order.agents:
+            self._listen(agent, private)
+        shared = np.frombuffer(mmap.mmap(-1, 16 * (len(order.topology.names) + 1)))
+        self._start_time, self._vitals = shared[:1], shared[2:].reshape(-1, 2)
+        self._start_signal, starter = os.pipe()
+        self._starter: int | None = starter
+        reports, self._report_to = os.pipe()
+        self.reports = LineReader(reports)
+        self._children: dict[int, int] = {}  # by process id
+        self._latest: dict[int, Report] = {}
+        self._lives = dict.fromkeys(order.agents, 0)
+        self.reply(Bound(self._addresses))
+
+    @property
+    def started(self) -> bool:
+        return self._starter is None
+
+    @property
+    def is_alive(self) -> bool:
+        return bool(self._children)
+
+    @property
+    def stages(self) -> set[str]:
+        return {report.stage for report in self._latest.values()}
+
+    def _listen(self, agent: int, private: Path) -> None:
+        name = self._topology.names[agent]
+        wanted = self._endpoints.address(agent, self._order.interface, str(private))
+        self._listeners[agent], address = listen(wanted, f"agent {name}")
+        self._addresses[name] = advertised(address, self._order.interface)
+
+    def reply(self, reply: Reply) -> None:
+        if isinstance(reply, Report):
+            self._latest[reply.agent] = reply
+        send(self._replies, reply)
+
+    def launch(self, order: Launch) -> None:
+        self._addresses, self._cars = order.addresses | self._addresses, order.cars
+        self._has_the_machine = linux.is_idle()
+        gc.freeze()  # or each child's collector would copy every page
+        for agent in self._order.agents:
+            self._fork(agent, 0)
+            self.relay()
+
+    def go(self) -> None:
+        self._start_time[0] = self._vitals[:, 0] = time.monotonic()
+        if self._starter is not None:
+            os.close(self._starter)
+            self._starter = None
+
+    def _assignment(self, agent: int, first_round: int) -> Assignment:
+        population, names = self._population, self._topology.names
+        keys, keyed, name = self._keys, self._endpoints.keyed, names[agent]
+        receivers = (names[each] for each in self._topology.graph.receivers_of(agent))
+        senders = [
+            Sender(
+                address := self._addresses.get(names[sender], self._nowhere),
+                population.rates[sender],
+                int(population.audience[sender]),
+                local=sender in self._local and address.startswith("ipc"),
+                keys=(keys.pair(name), keys.public[names[sender]]) if keyed[sender] else None,
+            )
+            for sender in self._topology.graph.senders_of(agent).tolist()
+        ]
+        return Assignment(
+            agent,
+            population.config(np.array(agent)),
+            float(population.phases[agent]),
+            first_round,
+            log_path(Path(self._order.folder), agent, self._lives[agent]),
+            self._addresses[names[agent]],
+            self._listeners[agent].fileno(),
+            Credentials(keys.pair(name), keys.admitting(receivers)) if keyed[agent] else None,
+            senders,
+            self._order.timing,
+            self._start_signal,
+            self._start_time,
+            self._vitals[agent],
+            self._cars.get(name),
+        )
+
+    def _fork(self, agent: int, first_round: int) -> None:
+        assignment, parent = self._assignment(agent, first_round), os.getpid()
+        self._vitals[agent] = time.monotonic(), first_round
+        try:
+            pid = os.fork()
+        except OSError as error:
+            name = self._topology.names[agent]
+            raise RunError(
+                f"cannot start agent {name}: {error.strerror}; see `ulimit -u`"
+            ) from None
+        if pid:
+            self._children[pid] = agent
+            self.reply(Report(agent, "forked", pid))
+            return
+        status = 1
+        try:
+            linux.die_with_parent(parent)
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            for descriptor in (self._starter, self._replies, self.reports.fileno()):
+                if descriptor is not None:
+                    os.close(descriptor)
+            for other, listener in self._listeners.items():
+                if other != agent:
+                    os.close(listener.fileno())
+            # A paced agent must wake on time instead.
+            if self._has_the_machine and not assignment.config.role.rate:
+                linux.settle_on_core(self._order.agents.index(agent) / len(self._order.agents))
+            status = AgentProcess(assignment, lambda reply: send(self._report_to, reply)).run()
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(status)
+
+    def relay(self) -> None:
+        while readable([self.reports], 0):
+            for reply in map(read_reply, self.reports.read()):
+                if isinstance(reply, Report) and reply.stage == "died":
+                    self._latest[reply.agent] = reply  # told once we know whether it restarts
+                else:
+                    self.reply(reply)
+
+    def reap(self, may_restart: bool = True) -> bool:
+        """Returns whether any child had ended."""
+        before = len(self._children)
+        while self._children and (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            self.relay()
+            if (agent := self._children.pop(ended[0], None)) is None:
+                continue
+            last = self._latest[agent]
+            if last.stage in ("finished", "stopped"):
+                continue
+            if not may_restart and last.stage != "died":
+                self._seal_log(agent, "stalled" if last.stage == "stalled" else "stopped", None)
+                self.reply(Report(agent, "stopped", last.pid))
+                continue
+            error = last.error or _cause(os.waitstatus_to_exitcode(ended[1]))
+            next_round = self._seal_log(agent, "died", error)
+            role = self._topology.role(agent)
+            may_go_on = may_restart and next_round <= (role.rounds or next_round)
+            if may_go_on and self._lives[agent] < role.restarts:
+                self.reply(Report(agent, "restarting", last.pid, error))
+                self._lives[agent] += 1
+                self._fork(agent, next_round if self.started else 0)
+            else:
+                self.reply(Report(agent, "died", last.pid, error))
+                self._listeners.pop(agent).close()
+        return len(self._children) < before
+
+    def _seal_log(self, agent: int, status: str, error: str | None) -> int:
+        """End the log of an agent that could not. Returns the first round that it did not take."""
+        log = Log(log_path(Path(self._order.folder), agent, self._lives[agent]))
+        last = next(log.blocks(backwards=True), None) if log.path.exists() else None
+        round = int(max(self._vitals[agent, 1], last.round[-1] if last else -1)) + 1
+        elapsed = time.monotonic() - self._start_time[0] if self.started else 0.0
+        with suppress(RunError):  # the disk is full, and the agents have said so
+            log.seal(status, error, round, float(elapsed))
+        return round
+
+    def watch_for_stalls(self) -> None:
+        if self.started:
+            stalled = time.monotonic() - self._vitals[:, 0] > self._order.timing.patience
+            for pid, agent in self._children.items():
+                stage = self._latest[agent].stage
+                if stalled[agent] and stage in ("forked", "ready", "linked", "running"):
+                    self.reply(Report(agent, "stalled", pid))
+                elif stage == "stalled" and not stalled[agent]:
+                    self.reply(Report(agent, "running", pid))
+
+    def stop(self) -> None:
+        for ending in (signal.SIGTERM, signal.SIGKILL):
+            for pid in self._children:
+                os.kill(pid, ending)
+            progress = time.monotonic()
+            while self._children and time.monotonic() - progress < _GRACE:
+                readable([self.reports], 0.002)
+                self.relay()
+                if self.reap(may_restart=False):
+                    progress = time.monotonic()
+
+
+def _cause(code: int) -> str:
+    return f"killed by {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
+
+
+def send(descriptor: int, reply: Reply) -> None:
+    line = as_line(reply)
+    try:
+        while line:
+            line = line[os.write(descriptor, line) :]
+    except BrokenPipeError:
+        pass  # the coordinator is gone, and the end of its orders will tell us so

@@ -1,1 +1,0 @@
-"""CURVE on ZeroMQ sockets, and the keys for it."""

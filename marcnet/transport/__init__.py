@@ -1,0 +1,1 @@
+"""Messages between agents: the rules for frames, liveness and lockstep, and sockets and keys."""

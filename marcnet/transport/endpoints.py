@@ -1,0 +1,127 @@
+"""Where each agent listens, and which do so under CURVE.
+
+Whatever can be reached from another machine is keyed, and no setting turns that off.
+"""
+
+import socket
+import struct
+from contextlib import suppress
+from ipaddress import ip_address
+
+import numpy as np
+
+from marcnet.core.arrays import Array
+from marcnet.errors import InputError, RunError
+from marcnet.topology.resolved import Topology
+
+LOOPBACK, ANYWHERE = "127.0.0.1", "0.0.0.0"
+
+
+def split(address: str) -> tuple[str, int]:
+    """The interface and the port of a TCP address."""
+    interface, _, port = address.removeprefix("tcp://").rpartition(":")
+    return ANYWHERE if interface == "*" else interface, int(port)
+
+
+def advertised(address: str, interface: str) -> str:
+    """Where others find what listens at this address, on a machine that they reach there."""
+    everywhere = address.startswith("tcp://") and split(address)[0] == ANYWHERE
+    return f"tcp://{interface}:{split(address)[1]}" if everywhere else address
+
+
+def stays_on_machine(address: str) -> bool:
+    if address.startswith("ipc://"):
+        return True
+    with suppress(ValueError):
+        return ip_address(split(address)[0]).is_loopback
+    return split(address)[0] == "localhost"
+
+
+def own_address(towards: str) -> str:
+    """This machine's address as a host at that address sees it. Sends nothing."""
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as route:
+        try:
+            route.connect((towards, 9))
+        except OSError as error:
+            raise RunError(f"this machine has no route to {towards}: {error.strerror}") from None
+        return str(route.getsockname()[0])
+
+
+def listen(address: str, who: str) -> tuple[socket.socket, str]:
+    """A socket for ZeroMQ to take over, and its address with the port filled in."""
+    try:
+        if address.startswith("ipc://"):
+            path = address.removeprefix("ipc://")
+            listener = socket.create_server(path, family=socket.AF_UNIX, backlog=4096)
+        else:
+            listener = socket.create_server(split(address), backlog=4096)
+            address = f"tcp://{split(address)[0]}:{listener.getsockname()[1]}"
+    except (OSError, OverflowError) as error:
+        raise RunError(f"{who} cannot listen at {address}: {error}") from None
+    listener.setblocking(False)
+    return listener, address
+
+
+class Endpoints:
+    """`heard_afar` and `keyed` hold one truth value for each agent."""
+
+    def __init__(self, topology: Topology) -> None:
+        self._topology, graph = topology, topology.graph
+        numbers: dict[object, int] = {None: 0}
+        machine = np.zeros(len(graph), np.intp)
+        self.keyed: Array = ~topology.external & (topology.run.transport == "curve")
+        self.outsiders: list[str] = []  # the addresses of external agents on other machines
+        for name, site in topology.sites.items():
+            agent, place = graph.index[name], None if site.external else site.host
+            if site.address and not stays_on_machine(site.address):
+                self.keyed[agent] = True
+                if site.external:
+                    place = site.address
+                    self.outsiders.append(split(site.address)[0])
+            self.keyed[agent] |= site.key is not None
+            machine[agent] = numbers.setdefault(place, len(numbers))
+        self.heard_afar: Array = np.zeros(len(graph), bool)
+        self.heard_afar[graph.senders[machine[graph.senders] != machine[graph.receivers]]] = True
+        self.keyed |= self.heard_afar
+        # So that `run.json` has the key of everyone whom a keyed external agent must admit.
+        hearers = graph.receivers[(self.keyed & topology.external)[graph.senders]]
+        self.keyed[hearers] = True
+
+    def address(self, agent: int, interface: str, private: str) -> str:
+        """What an agent binds, given its machine's address and a folder that only we can enter."""
+        if given := self._topology.site(agent).address:
+            return given
+        if self.heard_afar[agent]:
+            return f"tcp://{interface}:0"
+        if self._topology.run.transport == "ipc":
+            return f"ipc://{private}/{agent}"
+        return f"tcp://{LOOPBACK}:0"
+
+    def check(self) -> None:
+        topology = self._topology
+        for name, site in topology.sites.items():
+            agent, key = topology.graph.index[name], f"{topology.source}: agents.{name}"
+            if site.address and self.heard_afar[agent] and stays_on_machine(site.address):
+                raise InputError(
+                    f"{key}.address: agents on other machines hear it, and cannot reach "
+                    f"{site.address}; give the address of its machine on the network"
+                )
+            if site.key and not (site.external and _is_key(site.key)):
+                raise InputError(
+                    f"{key}.key: is the public CURVE key of an external agent, as 40 characters "
+                    "of Z85; marcnet makes the keys of its own agents"
+                )
+            linked = [agent, *topology.graph.senders_of(agent)]
+            if site.external and not site.key and self.keyed[linked].any():
+                raise InputError(
+                    f"{key}: its links are encrypted, like all that other machines can reach; "
+                    "give its public CURVE key as `key`"
+                )
+
+
+def _is_key(text: str) -> bool:
+    from zmq.utils import z85
+
+    with suppress(ValueError, KeyError, struct.error):
+        return len(z85.decode(text)) == 32
+    return False

@@ -1,0 +1,75 @@
+"""The emulator in a process of its own: the world goes on while the operator's is paused."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import msgspec
+
+from marcnet.errors import RunError
+from marcnet.vehicles.emulation.emulator import Emulator
+from marcnet.vehicles.emulation.relay import Relay
+from marcnet.vehicles.motion.model import Mecanum
+from marcnet.vehicles.protocol import Contact, GuardEndpoint
+from marcnet.vehicles.settings import Car, Cars
+from marcnet.vehicles.spawn import read_config, spawn
+
+
+class _EmulatorConfig(msgspec.Struct):
+    cars: Cars
+    fleet: dict[str, Car]
+    seed: str  # it may pass 64 bits
+    here: list[str]
+    worlds: list[Contact]
+    endpoint: GuardEndpoint | None
+    parent: int
+    answer: int  # an inherited descriptor
+
+
+@contextmanager
+def emulate(
+    cars: Cars,
+    fleet: Mapping[str, Car],
+    seed: int,
+    here: Sequence[str],
+    worlds: Sequence[Contact] = (),
+    endpoint: GuardEndpoint | None = None,
+) -> Iterator[tuple[Cars, dict[str, Car]]]:
+    """Run emulated cars, and give the settings with their ports, bodies and tracker filled in.
+
+    Those that are not `here` are on other machines: see `Relay` for `worlds` and `endpoint`.
+    """
+    Mecanum(cars, fleet, seed)  # cars that do not fit are refused here, where it can be said
+    ours, theirs = os.pipe()
+    config = _EmulatorConfig(
+        cars, dict(fleet), str(seed), [*here], [*worlds], endpoint, os.getpid(), theirs
+    )
+    with os.fdopen(ours, "rb") as answer:
+        with os.fdopen(theirs, "wb"):
+            process = spawn(__name__, config, [theirs, *(endpoint.descriptors if endpoint else ())])
+        try:
+            if not (settings := answer.read()):
+                raise RunError("the car emulator did not start")
+            yield msgspec.msgpack.decode(settings, type=tuple[Cars, dict[str, Car]])
+        finally:
+            process.kill()
+            process.wait()
+
+
+def main() -> None:
+    config = read_config(_EmulatorConfig)
+    emulator = Emulator(config.cars, config.fleet, int(config.seed), config.here)
+    relay = Relay(emulator, config.endpoint, config.worlds)
+    with os.fdopen(config.answer, "wb") as answer:
+        answer.write(msgspec.msgpack.encode((emulator.cars, emulator.fleet)))
+
+    def is_orphaned() -> bool:
+        relay.exchange()
+        return os.getppid() != config.parent
+
+    emulator.run(until=is_orphaned)
+    os._exit(0)  # ZeroMQ would wait for its open sockets
+
+
+if __name__ == "__main__":
+    main()

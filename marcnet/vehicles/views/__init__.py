@@ -1,0 +1,1 @@
+"""Cars in figures and on the web page."""
