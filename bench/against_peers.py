@@ -4,7 +4,7 @@ One process per agent; each hears the three before it on a ring, waits for their
 one float. Two more processes time a round trip. Runs are interleaved, and states are checked
 against NumPy. Everything runs in a loopback-only network namespace, so this needs Linux.
 bench/peers/requirements.txt says how to install the peers; any that are absent are skipped.
-Exits 1 if a row failed; a missed target is only reported.
+Exits 1 if a row failed.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psutil
-from peers import measure, report, targets
+from peers import measure, report
 from peers.contenders import CONTENDERS, Marcnet, Peer
 from peers.isolation import enter_namespace
 from peers.process import RunFailed
@@ -99,18 +99,15 @@ def main() -> int:
                 add_run(rows[agents], contender, agents)
 
     summary = report.summarize(rows)
-    verdicts = [targets.judge(target, summary) for target in targets.TARGETS]
     if arguments.json:
         document = {
             "cores": len(os.sched_getaffinity(0)),
             "versions": {peer.package: peer.version() for peer in chosen if isinstance(peer, Peer)},
             "rows": summary,
-            "targets": verdicts,
         }
         print(json.dumps(document, indent=2))
     else:
-        judged = "\n".join(map(targets.describe, verdicts))
-        print(report.tables(summary), judged, targets.ELSEWHERE, sep="\n\n")
+        print(report.tables(summary))
     return int(any(row["status"] == "failed" for row in summary))
 
 

@@ -31,8 +31,8 @@ def memory(folder, repeats):
     """One car of the six-car example on a host of its own, five seconds into a run."""
     settings, found, began = {"agents.2.host": "car1", "run.duration": 7}, {}, []
 
-    def watch(topology, run, stages):
-        if stages[2] == "running" and not found:
+    def watch(progress):
+        if progress.stages["2"] == "running" and not found:
             began.append(time.monotonic())
             if began[-1] - began[0] > 5:
                 found.update(measure(host))

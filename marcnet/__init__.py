@@ -3,10 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from marcnet.errors import POSIX_ONLY, is_posix, require_posix
+
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from marcnet.api import check, example, load, replay, sim, sweep, up
+    from marcnet.api import check, example, replay, sim, start, sweep, up
     from marcnet.benchmark import bench
     from marcnet.core.behavior import Behavior, Fault
     from marcnet.core.inbox import Inbox
@@ -15,8 +17,10 @@ if TYPE_CHECKING:
     from marcnet.exports import export
     from marcnet.exports.frames import dataframe
     from marcnet.fleet.deploy import deploy
-    from marcnet.fleet.logs import down, logs
+    from marcnet.fleet.down import down
+    from marcnet.fleet.logs import logs
     from marcnet.fleet.status import status
+    from marcnet.records.loading import load
     from marcnet.records.run import Run, Trace
     from marcnet.records.sweeps import Sweep
     from marcnet.training import train
@@ -25,26 +29,28 @@ if TYPE_CHECKING:
     from marcnet.views.figures import plot
     from marcnet.views.web import view
 
-# Each name is imported when first used, so that `--help` and a car load only what they need.
+# Each name is imported when first used, so that `--help` and an agent load only what they need.
 _HOMES = {
-    "marcnet.api": ("check", "example", "load", "replay", "sim", "sweep", "up"),
+    "marcnet.api": ("check", "example", "replay", "sim", "start", "sweep", "up"),
     "marcnet.benchmark": ("bench",),
     "marcnet.core.behavior": ("Behavior", "Fault"),
-    "marcnet.core.message": ("Message",),
     "marcnet.core.inbox": ("Inbox",),
+    "marcnet.core.message": ("Message",),
     "marcnet.errors": ("InputError", "RunError"),
     "marcnet.exports": ("export",),
-    "marcnet.training": ("train",),
-    "marcnet.views.figures": ("plot",),
-    "marcnet.views.web": ("view",),
     "marcnet.exports.frames": ("dataframe",),
-    "marcnet.vehicles.arm": ("arm",),
-    "marcnet.fleet.logs": ("down", "logs"),
-    "marcnet.fleet.status": ("status",),
     "marcnet.fleet.deploy": ("deploy",),
-    "marcnet.vehicles.stop": ("stop",),
+    "marcnet.fleet.down": ("down",),
+    "marcnet.fleet.logs": ("logs",),
+    "marcnet.fleet.status": ("status",),
+    "marcnet.records.loading": ("load",),
     "marcnet.records.run": ("Run", "Trace"),
     "marcnet.records.sweeps": ("Sweep",),
+    "marcnet.training": ("train",),
+    "marcnet.vehicles.arm": ("arm",),
+    "marcnet.vehicles.stop": ("stop",),
+    "marcnet.views.figures": ("plot",),
+    "marcnet.views.web": ("view",),
 }
 
 __all__ = [
@@ -70,6 +76,7 @@ __all__ = [
     "plot",
     "replay",
     "sim",
+    "start",
     "status",
     "stop",
     "sweep",
@@ -82,6 +89,8 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     for module, names in _HOMES.items():
         if name in names:
+            if name in POSIX_ONLY and not is_posix():
+                return lambda *_, **__: require_posix(f"marcnet.{name}")
             return getattr(import_module(module), name)
     if name == "testing":
         return import_module("marcnet.testing")

@@ -7,15 +7,18 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from marcnet.errors import InputError, suggest
+from marcnet.errors import InputError, require_posix, suggest
+from marcnet.runtime.spawn import spawn_host
 from marcnet.topology.document import Settings, as_mapping, plain
 
 if TYPE_CHECKING:
+    from marcnet.live import Live
     from marcnet.records.run import Run
     from marcnet.records.sweeps import Sweep
     from marcnet.runtime.coordinator import Watcher
@@ -47,6 +50,43 @@ def _warn_unless_rooted(topology: Topology) -> None:
         )
 
 
+def _runnable(file: Location | Topology, settings: Settings, trial: int) -> Topology:
+    from marcnet import live  # noqa: F401 (here, `start` imports it apart from the caller's loop)
+    from marcnet.runtime.checks import check_runnable
+
+    topology = _topology(file, settings, trial)
+    check_runnable(topology)
+    _warn_unless_rooted(topology)
+    if topology.hosts:
+        from marcnet.fleet import preflight  # noqa: F401
+    return topology
+
+
+@asynccontextmanager
+async def start(
+    file: Location | Topology,
+    set: Settings = (),
+    out: Location | None = None,
+    *,
+    trial: int = 0,
+    partial: bool = False,
+    watch: Watcher | None = None,
+) -> AsyncIterator[Live]:
+    """`up` in your own event loop. Leaving the block stops the agents; the run stays readable."""
+    import asyncio
+
+    require_posix("marcnet.start")
+    began = monotonic()
+    with spawn_host() as host:  # it does its imports while we validate
+        topology = await asyncio.to_thread(_runnable, file, set, trial)
+        from marcnet.live import Live, run_processes
+
+        async with Live(
+            lambda w: run_processes(topology, host, out, partial, began, w), watch
+        ) as live:
+            yield live
+
+
 def up(
     file: Location | Topology,
     set: Settings = (),
@@ -61,24 +101,16 @@ def up(
 
     With `partial`, the run goes ahead without the hosts that do not answer.
     """
-    from marcnet.runtime.pipes import start_local_host
-
+    require_posix("`up`")
     began = began or monotonic()
-    with start_local_host() as host:  # it does its imports while we validate
-        from marcnet.records.folder import create_folder
-        from marcnet.records.run import Run
-        from marcnet.runtime.coordinator import Coordinator
-        from marcnet.runtime.launching import assemble, check_runnable
-        from marcnet.topology.catalog import check_admission
+    with spawn_host() as host:
+        topology = _runnable(file, set, trial)
+        from marcnet.live import run_processes
+        from marcnet.runtime.blocking import complete
 
-        topology = _topology(file, set, trial)
-        check_runnable(topology)
-        check_admission(topology)
-        _warn_unless_rooted(topology)
-        with assemble(topology, host, partial) as crew:
-            folder = create_folder(out, topology.source)
-            Coordinator(topology, folder, crew, began).run(watch)
-    return Run(folder, topology)
+        return complete(
+            run_processes(topology, host, out, partial, began, watch or (lambda _: None))
+        )
 
 
 def sim(
@@ -143,14 +175,6 @@ def check(file: Location, set: Settings = (), *, trial: int = 0) -> dict[str, An
         warnings.warn(f"this cannot run as it is: {refusal}", stacklevel=2)
     report: dict[str, Any] = check_graph(topology.graph, topology.faulty)
     return report
-
-
-def load(folder: Location) -> Any:
-    """A stored `Run` or `Sweep`, finished or not."""
-    from marcnet.records.run import Run
-    from marcnet.records.sweeps import Sweep
-
-    return Sweep(folder) if Path(folder, "sweep.json").exists() else Run(folder)
 
 
 def examples() -> dict[str, Path]:

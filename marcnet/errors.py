@@ -28,6 +28,36 @@ def reading(path: os.PathLike[str]) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from None
 
 
+def check_utf8(*texts: str | os.PathLike[str]) -> None:
+    """Refuse a path or a setting that could not be stored with a run."""
+    for text in map(str, texts):
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            raise InputError(f"{text!a} is not UTF-8; rename it, or type it anew") from None
+
+
+POSIX_ONLY = ("up", "deploy", "status", "logs", "down", "arm", "stop", "bench")  # commands
+
+
+def is_posix() -> bool:
+    """Whether processes can be forked and files locked."""
+    try:
+        import fcntl  # noqa: F401
+        import resource  # noqa: F401
+    except ImportError:
+        return False
+    return True
+
+
+def require_posix(job: str) -> None:
+    if not is_posix():
+        raise InputError(
+            f"{job} needs Linux or macOS. On Windows, install marcnet inside WSL "
+            "(`wsl --install`); sim, sweep, check, plot and export work without it"
+        )
+
+
 def require(job: str, extra: str, *packages: str) -> None:
     """Refuse a job whose optional packages are missing, without importing them."""
     if missing := [name for name in packages if not find_spec(name)]:

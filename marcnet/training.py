@@ -18,10 +18,8 @@ from marcnet.errors import InputError, require
 from marcnet.learning import policy as policies
 from marcnet.learning.behavior import Learning
 from marcnet.learning.policy import CHECKPOINT, POLICY, Entry, Trained
-from marcnet.records.folder import log_path
-from marcnet.records.log import Block, Log, writing
+from marcnet.records.log import writing
 from marcnet.records.run import Run
-from marcnet.runtime.coordinator import Watcher
 from marcnet.simulation.single import Progress
 from marcnet.topology.document import Settings, as_mapping
 from marcnet.topology.experiment import Experiment
@@ -59,14 +57,20 @@ class Training(Run):
                 partial.replace(self.folder / name)
 
     @property
+    def _steps_before(self) -> int:
+        if self.manifest.format == 1:  # it kept them as the number of the trial
+            return self.topology.trial
+        return self.topology.run.trained_steps
+
+    @property
     def steps(self) -> int:
         """Rounds of training so far, with those of the runs that this one resumed."""
         taken = [agent["rounds"] for agent in self.summary["agents"].values()]
-        return self.topology.trial + int(np.median(taken))
+        return self._steps_before + int(np.median(taken))
 
     @property
     def planned(self) -> int:
-        return self.topology.trial + (self.topology.run.rounds or 0)
+        return self._steps_before + (self.topology.run.rounds or 0)
 
 
 def train(
@@ -98,7 +102,12 @@ def train(
     usual = earlier.planned if earlier else max(STEPS, topology.run.rounds or 0)
     topology = for_training(topology, steps or settings.get("run.rounds") or usual, earlier)
     if processes:
-        run = api.up(topology, out=out, watch=progress and _watcher(progress), began=began)
+
+        def watch(news: Any) -> None:
+            if progress:
+                progress(news.round, topology.run.rounds or 0)
+
+        run = api.up(topology, out=out, watch=watch, began=began)
     else:
         with _one_thread():
             run = api.sim(topology, out=out, progress=progress, began=began)
@@ -146,7 +155,7 @@ def _resumable(folder: Path) -> Training:
 def for_training(topology: Topology, steps: int, earlier: Training | None = None) -> Topology:
     """In lockstep, flat out and in episodes.
 
-    On this machine and with no car, too: a host has no torch, and exploration must not drive.
+    On this machine and with no device, too: a host has no torch, and exploration must not drive.
     """
     done = earlier.steps if earlier else 0
     checkpoint = {"checkpoint": str(earlier.folder.absolute() / CHECKPOINT)} if earlier else {}
@@ -170,12 +179,17 @@ def for_training(topology: Topology, steps: int, earlier: Training | None = None
     return replace(
         topology,
         trial=done,  # a resumed run must not meet the same draws again
-        run=replace(run, mode="lockstep", rounds=steps - done, duration=None, episode=episode),
+        run=replace(
+            run,
+            mode="lockstep",
+            rounds=steps - done,
+            duration=None,
+            episode=episode,
+            trained_steps=done,
+        ),
         roles=tuple(map(recast, topology.roles)),
-        sites={
-            name: replace(site, car=None) for name, site in topology.sites.items() if not site.host
-        },
-        cars=None,
+        sites={name: site for name, site in topology.sites.items() if not site.host},
+        devices=None,
         files=(*topology.files, *checkpoint.values()),
     )
 
@@ -192,20 +206,6 @@ def _check_same_learners(topology: Topology, earlier: Training) -> None:
                 f"--resume: agent {name} does not learn as it did in {earlier.folder}; "
                 "resume with the file and the settings that began the training"
             )
-
-
-def _watcher(progress: Progress) -> Watcher:
-    """In lockstep, one agent's log tells how far all have come."""
-    logs: dict[Path, Log] = {}
-
-    def watch(topology: Topology, folder: Path, stages: dict[int, str]) -> None:
-        running = [agent for agent, stage in stages.items() if stage == "running"]
-        if running and (path := log_path(folder, running[-1])).exists():
-            for record in logs.setdefault(path, Log(path)).news():
-                if isinstance(record, Block):
-                    progress(int(record.round[-1]), topology.run.rounds or 0)
-
-    return watch
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import hypothesis
 import pytest
 
 from tests.commands import Command
+from tests.laws import four, law  # noqa: F401
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 hypothesis.settings.load_profile("seeded")

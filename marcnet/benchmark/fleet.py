@@ -1,4 +1,4 @@
-"""What a topology's real links can do. Probes take the agents' places, and no car moves."""
+"""What a topology's real links can do. Probes take the agents' places, and no device moves."""
 
 from functools import partial
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import product
-from pathlib import Path
 from time import monotonic
 from typing import Any
 
@@ -14,6 +13,7 @@ from marcnet.benchmark.runs import Jobs, moments, percentiles, probing, round_tr
 from marcnet.core.settings import Plugin, Role, RunSettings
 from marcnet.records.run import Run
 from marcnet.runtime import linux
+from marcnet.runtime.coordinator import Progress
 from marcnet.topology.generators import generate
 from marcnet.topology.graph import Graph
 from marcnet.topology.population import Population
@@ -74,12 +74,13 @@ def scaling(transport: str, agents: int, seconds: float) -> Row:
     weighed: list[float | None] = []
     due: list[float] = []
 
-    def weigh(_: Topology, folder: Path, stages: dict[int, str]) -> None:
+    def weigh(progress: Progress) -> None:
         # Late in the run, when the agents have copied the pages that they write.
-        if not due and "running" in stages.values():
+        if not due and "running" in progress.stages.values():
             due.append(monotonic() + seconds / 2)
         if due and not weighed and monotonic() > due[0]:
-            pids = [process.pid for process in Run(folder).manifest.agents.values() if process.pid]
+            agents = Run(progress.folder).manifest.agents
+            pids = [process.pid for process in agents.values() if process.pid]
             weighed.append(linux.mean_memory(pids[:: len(pids) // 10 + 1]))
 
     ring = _ring(agents, mode="lockstep", duration=seconds, transport=transport)

@@ -1,6 +1,7 @@
 """The command line. Each command is a module with `add_arguments` and `run`, loaded when used."""
 
 import argparse
+import errno
 import io
 import os
 import signal
@@ -12,8 +13,8 @@ from importlib import import_module
 from time import monotonic
 
 from marcnet import __version__
-from marcnet.errors import InputError, RunError, suggest
-from marcnet.runtime.pipes import ONE_THREAD
+from marcnet.errors import POSIX_ONLY, InputError, RunError, require_posix, suggest
+from marcnet.runtime.spawn import ONE_THREAD
 
 COMMANDS = {
     "up": "run a topology as processes",
@@ -48,6 +49,8 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     chosen = words[0] if words else ""
     if chosen not in COMMANDS and chosen and not chosen.startswith("-"):
         parser.error(f"there is no command {chosen!r}; {suggest(chosen, COMMANDS)}")
+    if chosen in POSIX_ONLY:
+        require_posix(f"`{chosen}`")
     for name, job in COMMANDS.items():
         command = commands.add_parser(name, help=job, description=f"{job.capitalize()}.")
         if name == chosen:
@@ -68,11 +71,13 @@ def _say(message: object, *_: object) -> None:
 def execute(words: Sequence[str]) -> int:
     began = monotonic()
     try:
-        arguments = parse(words)
-        arguments.began, arguments.stdout = began, sys.stdout
-        with redirect_stdout(sys.stderr):  # what a plug-in prints must not spoil our output
-            status: int = arguments.run(arguments)
-        sys.stdout.flush()
+        try:
+            arguments = parse(words)
+            arguments.began, arguments.stdout = began, sys.stdout
+            with redirect_stdout(sys.stderr):  # what a plug-in prints must not spoil our output
+                status: int = arguments.run(arguments)
+        finally:
+            sys.stdout.flush()
     except InputError as error:
         _say(error)
         return BAD_INPUT
@@ -82,19 +87,36 @@ def execute(words: Sequence[str]) -> int:
     except KeyboardInterrupt as interrupt:
         _say(" ".join(["interrupted.", *getattr(interrupt, "__notes__", ())]))
         return INTERRUPTED
-    except BrokenPipeError:  # as in `marcnet … | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+    except MemoryError:
+        _say("this machine has too little memory; use fewer agents, links or components")
+        return FAILED
+    except OSError as error:
+        return _explain(error)
     return status
+
+
+def _explain(error: OSError) -> int:
+    """What the system refused, where no nearer code has said it better."""
+    if error.errno in (errno.EPIPE, errno.ENOSPC, errno.EIO) and not error.filename:
+        # Python would otherwise try again at its exit, and print a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if error.errno == errno.EPIPE:  # as in `marcnet … | head`
+            return 0
+        error.filename = "standard output"
+    where = f"{str(error.filename)[:200]}: " if error.filename else ""
+    advice = "; raise `ulimit -n`" if error.errno == errno.EMFILE else ""
+    _say(f"{where}{error.strerror or error}{advice}")
+    return BAD_INPUT if error.errno == errno.ENAMETOOLONG else FAILED
 
 
 def main() -> None:
     for name, value in ONE_THREAD.items():  # work is spread over processes instead
         os.environ.setdefault(name, value)
-    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if ending != signal.SIGHUP or signal.getsignal(ending) != signal.SIG_IGN:  # nohup
-            signal.signal(ending, _interrupt)
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, _interrupt)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        signal.signal(signal.SIGHUP, _interrupt)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     warnings.showwarning = lambda message, *_: _say(f"warning: {message}")
     sys.exit(execute(sys.argv[1:]))

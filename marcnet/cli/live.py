@@ -14,7 +14,7 @@ from marcnet.records.formatting import for_terminal
 
 if TYPE_CHECKING:
     from marcnet.records.log import Block, Log
-    from marcnet.runtime.coordinator import Watcher
+    from marcnet.runtime.coordinator import Progress, Watcher
     from marcnet.topology.resolved import Topology
 
 
@@ -33,7 +33,9 @@ class _LiveTable:
         self._latest: dict[int, Block] = {}
         self._due = 0.0
 
-    def update(self, topology: Topology, folder: Path, stages: dict[int, str]) -> None:
+    def update(self, progress: Progress) -> None:
+        topology, folder = progress.topology, progress.folder
+        stages = {topology.graph.index[name]: stage for name, stage in progress.stages.items()}
         # Not before the start: the operator may be asked to confirm on this terminal.
         if (began := monotonic()) < self._due or not (self._live or "running" in stages.values()):
             return

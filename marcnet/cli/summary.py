@@ -1,6 +1,6 @@
 from argparse import ArgumentParser, Namespace
 
-from marcnet import api
+import marcnet
 from marcnet.cli import options, sweep, verdict
 
 
@@ -12,6 +12,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from marcnet.records.sweeps import Sweep
 
-    stored = api.load(arguments.folder)
+    stored = marcnet.load(arguments.folder)
     (sweep.report if isinstance(stored, Sweep) else verdict.report)(arguments, stored)
     return 0

@@ -29,9 +29,9 @@ def run(arguments: Namespace) -> int:
         if table := stack.enter_context(live_table(arguments)):
             watchers.append(table)
 
-        def watch(*news: Any) -> None:
+        def watch(progress: Any) -> None:
             for watcher in watchers:
-                watcher(*news)
+                watcher(progress)
 
         result = api.up(
             arguments.file,

@@ -1,5 +1,5 @@
 import contextlib
-import signal
+import time
 from argparse import ArgumentParser, Namespace
 
 from marcnet.cli import options
@@ -29,5 +29,5 @@ def run(arguments: Namespace) -> int:
             options.show_json(arguments, {"url": page.url})
             arguments.stdout.flush()
         while True:
-            signal.pause()
+            time.sleep(3600)
     return 0

@@ -34,6 +34,7 @@ class RunSettings(Table, frozen=True):
     space: Literal["line", "circle"] = "line"
     episode: Count | None = None  # states are drawn anew after this many rounds
     training: bool = False  # `marcnet train` sets it
+    trained_steps: Round = 0  # and, when it resumes, those that earlier runs took
     expiry: Count | None = None  # an agent's own steps for which a value stays usable
     deadline: Annotated[float, Meta(ge=0.05, le=1e6)] | None = None
     boot_timeout: Annotated[float, Meta(gt=0, le=1e6)] | None = None

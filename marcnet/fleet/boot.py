@@ -4,12 +4,10 @@ import os
 import shutil
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
-from marcnet.errors import InputError, RunError
 from marcnet.fleet.onhost.runs import claim, text_of
-from marcnet.fleet.remote_host import relocated, residing
+from marcnet.fleet.remote_host import RemoteHost, relocated
 from marcnet.fleet.runs import new_name
 from marcnet.fleet.startup import Startup, read_startup
 from marcnet.runtime.control import Go
@@ -23,13 +21,11 @@ def run(startup: Startup, fleet: Path, release: Path) -> int:
     folder = fleet / "runs" / new_name("boot")
     os.write(claim(folder), b"%d" % os.getpid())
     replies = os.open(folder / "replies", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-    with residing(release, folder, replies) as resident:
+    with RemoteHost(release, folder, replies, watched=False) as host:
         for order in (startup.prepare, startup.launch, Go()):
-            resident.obey(order)
-        resident.stay()
-    if resident.host.told_to_stop or (
-        resident.host.supervisor and "finished" in resident.host.supervisor.stages
-    ):
+            host.obey(order)
+        host.stay()
+    if host.told_to_stop or (host.supervisor and "finished" in host.supervisor.stages):
         return 0
     print(*text_of(folder / "replies").splitlines()[-5:], sep="\n", file=sys.stderr, flush=True)
     if not any(folder.glob("logs/*")):  # each failed try would leave a folder behind
@@ -40,17 +36,10 @@ def run(startup: Startup, fleet: Path, release: Path) -> int:
 
 
 def halt(startup: Startup, release: Path) -> None:
-    """Write zero to each board here, unless another program has it."""
-    from marcnet.vehicles.boards import load_board
-    from marcnet.vehicles.boards.port import Port, open_serial
-
+    """Make the devices here stand still."""
     topology = relocated(startup.prepare.topology, release)
-    for agent in startup.prepare.agents:
-        if (car := topology.site(agent).car) and car.port:
-            with suppress(InputError, RunError):
-                board = load_board(car.board)
-                with open_serial(car.port, board.baud) as device:
-                    Port(device.fileno(), car.port, board).brake()
+    if devices := topology.open_devices():
+        devices.halt([topology.names[agent] for agent in startup.prepare.agents])
 
 
 def main() -> None:

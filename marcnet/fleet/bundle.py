@@ -8,8 +8,8 @@ from importlib import metadata
 from pathlib import Path, PurePosixPath
 
 from marcnet.errors import InputError, RunError
+from marcnet.fleet.keys import keys_folder
 from marcnet.fleet.paths import path_on_host
-from marcnet.transport.keys import keys_folder
 
 PACKAGE = Path(__file__).parent.parent
 CLUTTER = {"__pycache__", ".git", ".DS_Store"}
@@ -52,7 +52,11 @@ def code() -> Tree:
     """The marcnet that is running now, however it was installed."""
     about = f"Metadata-Version: 2.1\nName: marcnet\nVersion: {metadata.version('marcnet')}\n"
     tree = dict(_walk(PACKAGE, PurePosixPath("code/marcnet")))
-    return tree | {"code/marcnet.dist-info/METADATA": Blob.of(about.encode())}
+    points = metadata.distribution("marcnet").read_text("entry_points.txt") or ""
+    texts = {"METADATA": about, "entry_points.txt": points}
+    return tree | {
+        f"code/marcnet.dist-info/{n}": Blob.of(text.encode()) for n, text in texts.items()
+    }
 
 
 def files(paths: Iterable[Path]) -> Tree:

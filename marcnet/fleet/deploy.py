@@ -9,8 +9,7 @@ from marcnet.fleet import install, ssh
 from marcnet.fleet.install import Fleet, Outcome
 from marcnet.fleet.startup import check_bootable, startups
 from marcnet.runtime.blocking import complete
-from marcnet.runtime.launching import check_runnable
-from marcnet.topology.catalog import check_admission
+from marcnet.runtime.checks import check_runnable
 from marcnet.topology.document import Settings
 from marcnet.topology.experiment import Experiment
 from marcnet.topology.resolved import Topology
@@ -33,7 +32,6 @@ def deploy(
     topology = Experiment(file, set).topology()
     fleet = Fleet.of(topology)
     check_runnable(topology)
-    check_admission(topology)
     if boot:
         check_bootable(topology)
     states, failures = complete(_deploy(topology, fleet, boot, progress))

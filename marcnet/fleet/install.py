@@ -17,9 +17,10 @@ from marcnet import usercode
 from marcnet.errors import InputError, RunError
 from marcnet.fleet import bundle, ssh, wheels
 from marcnet.fleet.facts import Facts, read_facts
+from marcnet.fleet.keys import fleet_keys
 from marcnet.fleet.paths import FOLDER, fleet_name, folder_name
 from marcnet.topology.resolved import Topology
-from marcnet.transport.keys import Keyring, fleet_keys
+from marcnet.transport.keys import Keyring
 
 PARTS = ("libraries", "code", "files", "keys")
 
@@ -30,12 +31,12 @@ class Fleet:
     hosts: Mapping[str, Sequence[str]]  # each host, as ssh takes it, with its agents
     local_agents: Sequence[str] = ()  # they need keys too
     files: Sequence[Path] = ()  # files and folders, for every host
-    requirements: Sequence[str] = ()  # beyond what every car needs
+    requirements: Sequence[str] = ()  # beyond what every host needs
     ports: Mapping[str, Sequence[str]] = field(default_factory=dict)  # serial ports, by host
 
     @classmethod
     def of(cls, topology: Topology) -> "Fleet":
-        placed, cars = topology.hosts, topology.fleet
+        placed, devices = topology.hosts, topology.open_devices()
         if not placed:
             raise InputError(
                 f'{topology.source}: no agent has a host; add one, as in host = "pi@car3.local"'
@@ -53,10 +54,7 @@ class Fleet:
             [name for agent, name in enumerate(topology.names) if agent not in far],
             [Path(file) for file in topology.files],
             sorted({*topology.run.requirements, *needs}),
-            {
-                host: [port for name in names if name in cars and (port := cars[name].port)]
-                for host, names in hosts.items()
-            },
+            {host: devices.ports(names) for host, names in hosts.items() if devices},
         )
 
     def keys(self) -> Keyring:
@@ -106,7 +104,8 @@ Outcome = tuple[dict[str, HostState], dict[str, RunError]]
 
 async def survey(fleet: Fleet) -> Outcome:
     """The state of each host that answers, and the errors of the others. Changes no host."""
-    return await ssh.on_each(fleet.hosts, _Deployment(fleet).look)
+    deployment = await asyncio.to_thread(_Deployment, fleet)  # it reads and hashes every file
+    return await ssh.on_each(fleet.hosts, deployment.look)
 
 
 async def deploy(
@@ -179,7 +178,7 @@ class _Deployment:
                 | {"agents": self.keys.admitting(self.fleet.hosts[host])}
                 | {"requirements": list(self.fleet.requirements)},
                 "keys": self._keyring(host).decode(),
-                "trial": "import " + ", ".join(["marcnet", *wheels.CAR_LIBRARIES.values()]),
+                "trial": "import " + ", ".join(["marcnet", *wheels.HOST_LIBRARIES.values()]),
             }
             state = await self._ask(host, old.facts, {"release": release}, missing)
             state = replace(state, updated=old.outdated, sent_bytes=size)

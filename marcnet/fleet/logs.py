@@ -1,4 +1,4 @@
-"""`marcnet logs` and `marcnet down`: come back to a run, and fetch what its folder lacks."""
+"""`marcnet logs`: come back to a run, and fetch what its folder lacks."""
 
 import tempfile
 from collections import defaultdict
@@ -13,7 +13,7 @@ from marcnet.fleet.paths import fleet_name, folder_name
 from marcnet.fleet.runs import HostRun
 from marcnet.records.folder import (
     Outcome,
-    Process,
+    ProcessInfo,
     create_folder,
     read_json,
     write_json,
@@ -33,15 +33,10 @@ def logs(target: str | Path, set: Settings = ()) -> dict[str, Any]:
 
     A host that fails is a RunError, once the others are done.
     """
-    return complete(_collect(Fleet.of(runs.topology_of(target, set)), stop=False))
+    return complete(collect(Fleet.of(runs.topology_of(target, set)), stop=False))
 
 
-def down(target: str | Path, set: Settings = ()) -> dict[str, Any]:
-    """Stop the agents on those hosts, and fetch their logs likewise."""
-    return complete(_collect(Fleet.of(runs.topology_of(target, set)), stop=True))
-
-
-async def _collect(fleet: Fleet, stop: bool) -> dict[str, Any]:
+async def collect(fleet: Fleet, stop: bool) -> dict[str, Any]:
     folders: dict[str, Path] = {}  # by the run's name
     fetched: dict[Path, int] = defaultdict(int)
     going: set[Path] = set()
@@ -103,7 +98,7 @@ def _folder_for(part: HostRun) -> Path:
         folder = create_folder(None, f"{stem}.toml")
         runs.adopt(part.name, folder)
     places = (topology.site(agent).host or "localhost" for agent in range(len(topology.names)))
-    agents = {name: Process(None, at) for name, at in zip(topology.names, places, strict=True)}
+    agents = {name: ProcessInfo(None, at) for name, at in zip(topology.names, places, strict=True)}
     write_manifest(folder, "up", topology, agents)
     return folder
 

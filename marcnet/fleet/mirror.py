@@ -8,7 +8,6 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from time import monotonic
 
 import msgspec
 
@@ -17,6 +16,8 @@ from marcnet.fleet import ssh
 from marcnet.fleet.onhost import runs as remote
 from marcnet.fleet.paths import folder_name, runs_folder
 from marcnet.records.log import writing
+
+OnPiece = Callable[[str, bytes], None]  # gets the name of a file, and what was added to it
 
 _HEARTBEAT = 1.0
 _PIECE = msgspec.json.Decoder(tuple[str, int, int])
@@ -38,17 +39,15 @@ class Mirror:
         run: str,
         folder: Path,
         agents: Iterable[int],
-        on_replies: Callable[[bytes], None] = lambda data: None,
     ) -> None:
         self._host, self._folder, self._agents = host, folder, set(agents)
-        self._request, self._on_replies = {"runs": runs_folder(fleet), "run": run}, on_replies
+        self._request = {"runs": runs_folder(fleet), "run": run}
         names = ("replies", "output", *(path.name for path in folder.glob("logs/*")))
         paths = {name: path for name in names if (path := self._path(name)) and path.exists()}
         self._have = {name: path.stat().st_size for name, path in paths.items()}
         self._writer: asyncio.StreamWriter | None = None
         self._unsent = b""
         self._stopping = False
-        self.heard_at = monotonic()
         self.fetched = 0  # bytes
 
     def tell(self, line: bytes) -> None:
@@ -62,7 +61,12 @@ class Mirror:
         self._stopping = True
         self.tell(remote.STOP)
 
-    async def follow(self, start: list[str] | None = None, to_the_end: bool = True) -> bool:
+    async def follow(
+        self,
+        start: list[str] | None = None,
+        to_the_end: bool = True,
+        on_piece: OnPiece = lambda name, data: None,
+    ) -> bool:
         """One connection, which may `start` the run with that command. Returns whether it ended.
 
         The host drops a run that has ended once all of it is on this machine's disk.
@@ -74,11 +78,10 @@ class Mirror:
             heartbeat = asyncio.create_task(self._beat())
             try:
                 await reader.readuntil(remote.GREETING)
-                while (news := await self._take_piece(reader)) != remote.ENDED:
-                    self.heard_at = monotonic()
+                while (news := await self._take_piece(reader, on_piece)) != remote.ENDED:
                     if news == remote.RUNNING and not to_the_end:
                         return False
-                self._flush()
+                await asyncio.to_thread(self._flush)
                 writer.write(remote.FORGET)
                 return True
             finally:
@@ -90,7 +93,7 @@ class Mirror:
             await asyncio.sleep(_HEARTBEAT)
             self.tell(b"\n")
 
-    async def _take_piece(self, reader: asyncio.StreamReader) -> str:
+    async def _take_piece(self, reader: asyncio.StreamReader, on_piece: OnPiece) -> str:
         try:
             name, offset, size = _PIECE.decode(await reader.readuntil())
         except (msgspec.DecodeError, UnicodeDecodeError, asyncio.LimitOverrunError):
@@ -108,8 +111,7 @@ class Mirror:
                 file.seek(offset)
                 file.write(data)
         self._have[name], self.fetched = offset + size, self.fetched + size
-        if name == "replies":
-            self._on_replies(data)
+        on_piece(name, data)
         return name
 
     def _path(self, name: str) -> Path | None:

@@ -4,8 +4,7 @@ import asyncio
 import shlex
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from functools import cache
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -15,44 +14,41 @@ from marcnet.fleet import runs, ssh
 from marcnet.fleet.install import Fleet, HostState, survey
 from marcnet.fleet.launcher import SshLauncher
 from marcnet.records.formatting import for_terminal
-from marcnet.runtime.blocking import background
-from marcnet.runtime.launcher import Crew
 from marcnet.topology.graph import Graph
 from marcnet.topology.resolved import Topology
+from marcnet.transport.keys import Keyring
 
-Roll = tuple[dict[str, HostState], dict[str, list[runs.HostRun]], dict[str, RunError]]
+Inspection = tuple[dict[str, HostState], dict[str, list[runs.HostRun]], dict[str, RunError]]
 
 
-async def call_roll(fleet: Fleet) -> Roll:
+async def inspect_hosts(fleet: Fleet) -> Inspection:
     """The install and the runs of each host that answers, and the errors of the others."""
     states, failures = await survey(fleet)
     held, more = await ssh.on_each(states, lambda host: runs.runs_on(host, fleet.name))
     return {host: states[host] for host in held}, held, failures | more
 
 
-@contextmanager
-def muster(topology: Topology, partial: bool) -> Iterator[Crew]:
+async def check_hosts(topology: Topology, partial: bool) -> tuple[Keyring, dict[str, HostState]]:
+    """The keys that this machine may hold, and the hosts that will take part."""
     fleet = Fleet.of(topology)
-    with ExitStack() as stack, background() as loop:
-        states, held, failures = asyncio.run_coroutine_threadsafe(call_roll(fleet), loop).result()
-        _refuse_unfit(topology, states, held, failures, partial)
-        for host, state in states.items():
-            for warning in state.facts.warnings():
-                warnings.warn(f"host {host}: {warning}", stacklevel=1)
-        if failures:
-            warnings.warn(_what_remains(topology, failures), stacklevel=1)
+    states, held, failures = await inspect_hosts(fleet)
+    _refuse_unfit(topology, states, held, failures, partial)
+    for host, state in states.items():
+        for warning in state.facts.warnings():
+            warnings.warn(f"host {host}: {warning}", stacklevel=1)
+    if failures:
+        warnings.warn(await asyncio.to_thread(_what_remains, topology, failures), stacklevel=1)
+    return fleet.keys().only(fleet.local_agents), states
 
-        @cache
-        def name_run(folder: Path) -> str:
-            runs.adopt(name := runs.new_name("up"), folder)
-            stack.enter_context(runs.in_charge(folder))
-            return name
 
-        keys, launchers = fleet.keys(), []
-        for host, state in states.items():
-            launchers.append(SshLauncher(host, state, topology, loop, name_run))
-            stack.callback(launchers[-1].close)
-        yield Crew([*launchers], keys.public, keys.only(fleet.local_agents).secret, fleet.name)
+@contextmanager
+def launchers(
+    topology: Topology, hosts: Mapping[str, HostState], folder: Path
+) -> Iterator[list[SshLauncher]]:
+    """Gives the run its name on the hosts. While the block lasts, nobody else sums it up."""
+    runs.adopt(name := runs.new_name("up"), folder)
+    with runs.in_charge(folder):
+        yield [SshLauncher(host, state, topology, folder, name) for host, state in hosts.items()]
 
 
 def _refuse_unfit(
@@ -63,13 +59,18 @@ def _refuse_unfit(
     partial: bool,
 ) -> None:
     file = shlex.quote(topology.source)
-    may_go_on = partial and bool(states)
+    anyone_left = bool(states) or topology.local.any()
+    may_go_on = partial and anyone_left
     problems = [
         str(error)
         for error in failures.values()
         if not (may_go_on and isinstance(error, ssh.Unreachable))
     ]
-    if states and not partial and any(isinstance(e, ssh.Unreachable) for e in failures.values()):
+    if (
+        anyone_left
+        and not partial
+        and any(isinstance(e, ssh.Unreachable) for e in failures.values())
+    ):
         problems.append("nothing was started; --partial runs with the hosts that answer")
     for host, state in states.items():
         if state.lacking:

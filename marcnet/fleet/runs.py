@@ -18,11 +18,12 @@ import msgspec
 from marcnet.errors import RunError
 from marcnet.fleet import ssh
 from marcnet.fleet.paths import laptop_folder, runs_folder
+from marcnet.records import upgrades
 from marcnet.records.folder import Manifest, read_json
 from marcnet.records.log import writing
-from marcnet.runtime.control import Bound, CarsBound, Failure, Reply, read_reply
+from marcnet.runtime.control import Alive, Bound, Failure, Reply, read_reply
 from marcnet.topology.document import Settings
-from marcnet.topology.resolved import Topology, from_plain
+from marcnet.topology.resolved import Topology
 
 
 class HostRun(msgspec.Struct, dict=True):
@@ -39,8 +40,7 @@ class HostRun(msgspec.Struct, dict=True):
     def topology(self) -> Topology | None:
         """None if the run failed before it had one."""
         with suppress(msgspec.DecodeError):
-            text = self.manifest_text
-            return msgspec.json.decode(text, type=Manifest, dec_hook=from_plain).topology
+            return upgrades.decode(self.manifest_text, Manifest).topology
         return None
 
     @cached_property
@@ -70,10 +70,10 @@ def trusted_replies(lines: Collection[bytes], topology: Topology, host: str) -> 
             continue  # a power cut can leave half a line
         if isinstance(reply, Failure):
             yield Failure(f"host {host}: {reply.error}")
-        elif isinstance(reply, Bound | CarsBound):
-            if names.issuperset(reply.addresses if isinstance(reply, Bound) else reply.guards):
+        elif isinstance(reply, Bound):
+            if names.issuperset([*reply.addresses, *reply.devices]):
                 yield reply
-        elif reply.agent in agents:
+        elif isinstance(reply, Alive) or reply.agent in agents:
             yield reply
 
 

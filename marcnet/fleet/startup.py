@@ -7,9 +7,11 @@ import msgspec
 from msgspec.structs import replace
 
 from marcnet.errors import InputError
-from marcnet.runtime.control import Launch, Prepare, Timing
-from marcnet.topology.resolved import Topology, from_plain, to_plain
+from marcnet.records import upgrades
+from marcnet.runtime.control import Launch, Prepare
+from marcnet.topology.resolved import Topology, to_plain
 from marcnet.transport.endpoints import ANYWHERE, Endpoints, advertised
+from marcnet.transport.timing import Timing
 
 FIRST_PORT = 24600  # below those that Linux hands out by itself
 
@@ -17,12 +19,13 @@ FIRST_PORT = 24600  # below those that Linux hands out by itself
 class Startup(msgspec.Struct):
     """The orders that a coordinator would give."""
 
-    format: Literal[1]
+    format: Literal[1, 2]
     prepare: Prepare
     launch: Launch
 
 
-read_startup = msgspec.json.Decoder(Startup, dec_hook=from_plain).decode
+def read_startup(text: bytes) -> Startup:
+    return upgrades.decode(text, Startup)
 
 
 def check_bootable(topology: Topology) -> None:
@@ -53,12 +56,13 @@ def startups(
         run=replace(topology.run, rounds=None, duration=None),
         roles=tuple(replace(role, rounds=None) for role in topology.roles),
         sites=sites,
+        code=topology.code and replace(topology.code, pickled={}),
     )
     public = public | {name: site.key for name, site in sites.items() if site.key}
     timing = Timing.for_run(topology.run.deadline, max(map(len, topology.hosts.values())))
     documents = {}
     for host, agents in topology.hosts.items():
         prepare = Prepare(endless, agents, "", timing, interface=interfaces[host], public=public)
-        startup = Startup(1, prepare, Launch(addresses))
+        startup = Startup(2, prepare, Launch(addresses))
         documents[host] = msgspec.json.encode(startup, enc_hook=to_plain)
     return documents

@@ -6,7 +6,7 @@ from typing import Any
 
 from marcnet.fleet import runs
 from marcnet.fleet.install import Fleet
-from marcnet.fleet.preflight import call_roll
+from marcnet.fleet.preflight import inspect_hosts
 from marcnet.fleet.reach import Machine, blocked
 from marcnet.runtime.blocking import complete
 from marcnet.runtime.control import Report
@@ -25,7 +25,7 @@ def status(target: str | Path, set: Settings = ()) -> dict[str, Any]:
 
 async def _inspect(topology: Topology) -> dict[str, Any]:
     fleet = Fleet.of(topology)
-    states, held, failures = await call_roll(fleet)
+    states, held, failures = await inspect_hosts(fleet)
     links = list(_links(topology))
     routes = {route for *_, route in links}
     testable = {route for route in routes if failures.keys().isdisjoint(route)}
@@ -56,15 +56,15 @@ async def _inspect(topology: Topology) -> dict[str, Any]:
 def _links(topology: Topology) -> Iterator[tuple[str | None, str, tuple[Machine, Machine]]]:
     """Each link between machines: its sender, its receiver, who connects and who listens.
 
-    A receiver connects to its sender. The operator, a sender of None, connects to each car.
+    A receiver connects to its sender. The operator, a sender of None, connects to each device.
     """
     graph, names = topology.graph, topology.names
     for sender, receiver in zip(graph.senders.tolist(), graph.receivers.tolist(), strict=True):
         source, sink = topology.site(sender), topology.site(receiver)
         if source.host != sink.host and not (source.external or sink.external):
             yield names[sender], names[receiver], (sink.host, source.host)
-    for name in topology.fleet:
-        if host := topology.sites[name].host:
+    for name in topology.device_agents:
+        if host := topology.site(graph.index[name]).host:
             yield None, name, (None, host)
 
 

@@ -20,8 +20,8 @@ from packaging.version import Version
 from marcnet.errors import InputError, RunError
 from marcnet.fleet.paths import laptop_folder
 
-# What a car needs beside marcnet, as distribution: module.
-CAR_LIBRARIES = {
+# What a host needs beside marcnet, as distribution: module.
+HOST_LIBRARIES = {
     "msgspec": "msgspec",
     "numpy": "numpy",
     "pyserial": "serial",
@@ -49,7 +49,8 @@ class Target:
 def requirements(extra: Sequence[str] = ()) -> list[str]:
     """What to install on a host, before any version is chosen."""
     declared = map(Requirement, metadata.requires("marcnet") or ())
-    wanted = [need for need in declared if need.name in CAR_LIBRARIES and not need.marker]
+    # Without their markers: those are about this machine, and a host is always Linux.
+    wanted = [f"{n.name}{n.specifier}" for n in declared if n.name in HOST_LIBRARIES]
     return sorted({str(need) for need in (*wanted, *map(_parse, extra))})
 
 
@@ -89,7 +90,7 @@ def _download(target: Target, extra: Sequence[str], scratch: Path) -> None:
         "pip",
         *wanted,
     ]
-    # The laptop's own versions come first, so that a car computes what the simulator did. They
+    # The laptop's own versions come first, so that a host computes what the simulator did. They
     # may all be older than the host's Python, and then any version that marcnet accepts will do.
     for ceilings in (_ceilings(wanted), []):
         done = subprocess.run([*command, *ceilings], capture_output=True, text=True)
@@ -121,7 +122,7 @@ def _parse(text: str) -> Requirement:
     except InvalidRequirement:
         raise InputError(f"{text!r} is not a requirement; write it like 'gymnasium>=1'") from None
     if canonicalize_name(need.name) == "torch":
-        raise InputError("torch does not go to a car; train here, and deploy the policies")
+        raise InputError("torch does not go to a host; train here, and deploy the policies")
     return need
 
 

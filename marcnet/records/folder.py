@@ -12,16 +12,19 @@ import numpy as np
 from msgspec import Struct
 
 import marcnet
-from marcnet.errors import InputError
+from marcnet.errors import InputError, check_utf8
+from marcnet.records import upgrades
 from marcnet.records.log import writing
-from marcnet.topology.resolved import Topology, from_plain, to_plain
+from marcnet.topology.resolved import Topology, to_plain
 
 FORMAT = 2
 
 T = TypeVar("T")
 
 
-class Process(Struct, omit_defaults=True):
+class ProcessInfo(Struct, omit_defaults=True):
+    """Where an agent ran."""
+
     pid: int | None
     host: str
     address: str | None = None
@@ -34,7 +37,7 @@ class Manifest(Struct):
     seed: int
     versions: dict[str, str]
     topology: Topology
-    agents: dict[str, Process]
+    agents: dict[str, ProcessInfo]
     code: dict[str, str] = {}  # the SHA-256 of each file of the user's code that ran
 
 
@@ -67,6 +70,7 @@ class Outcome(Struct):
 def create_folder(out: str | Path | None, source: str | Path, inner: str = "logs") -> Path:
     """A new folder with an empty one in it, by default under `runs/`."""
     stem = f"{Path(source).stem}-{time.strftime('%Y%m%d-%H%M%S')}"
+    check_utf8(Path(out or stem).absolute())
     for number in itertools.count(1):
         folder = Path(out) if out else Path("runs", stem if number == 1 else f"{stem}-{number}")
         try:
@@ -97,16 +101,12 @@ def write_json(path: Path, value: Any) -> None:
         partial.replace(path)
 
 
-class _Versioned(Struct):
-    format: int = FORMAT
-
-
 def read_json(path: Path, kind: type[T]) -> T:
     try:
         text = path.read_bytes()
-        if (found := msgspec.json.decode(text, type=_Versioned).format) > FORMAT:
+        if (found := upgrades.format_of(text)) > FORMAT:
             raise InputError(f"{path} has format {found}; upgrade marcnet to read it")
-        return msgspec.json.decode(text, type=kind, dec_hook=from_plain)
+        return upgrades.decode(text, kind)
     except OSError as error:
         raise InputError(
             f"cannot read {path}: {error.strerror}; is that the right folder?"
@@ -116,7 +116,7 @@ def read_json(path: Path, kind: type[T]) -> T:
 
 
 def write_manifest(
-    folder: Path, runtime: Literal["up", "sim"], topology: Topology, agents: dict[str, Process]
+    folder: Path, runtime: Literal["up", "sim"], topology: Topology, agents: dict[str, ProcessInfo]
 ) -> None:
     versions = {
         "marcnet": marcnet.__version__,

@@ -21,6 +21,7 @@ from marcnet.core.arrays import Array
 from marcnet.core.inbox import Layout
 from marcnet.core.mailbox import COUNTS
 from marcnet.errors import RunError
+from marcnet.records.upgrades import FORMAT_1_READINGS
 
 _PREFIX = struct.Struct("<IB")
 
@@ -31,8 +32,7 @@ class Header(Struct):
     size: int
     fields: dict[str, tuple[int, ...]]
     format: int = 1
-    # Columns among the metrics that a device gave, not the behavior.
-    readings: tuple[str, ...] = ("car.x", "car.y", "car.yaw", "car.limited")
+    readings: tuple[str, ...] = FORMAT_1_READINGS  # the metrics that a device gave
 
 
 class Sent(Struct, array_like=True):
@@ -205,11 +205,18 @@ class Log:
             return None
         return {name: np.frombuffer(data, "<f8") for name, data in end.means.items()}
 
-    def seal(self, status: str, error: str | None, round: int, time: float) -> None:
+    def last_round(self) -> int:
+        """The last that was recorded, or -1."""
+        last = next(self.blocks(backwards=True), None) if self.path.exists() else None
+        return int(last.round[-1]) if last else -1
+
+    def seal(self, status: str, error: str | None, round: int = 0, time: float = 0.0) -> None:
         """End the log of an agent that was killed, unless it had ended the log itself."""
         if self.path.exists() and self.header.agents and not self.end():
             with writing(self.path):
                 os.truncate(self.path, max(start + length for _, start, length in self._spans()))
+            if not round and (last := next(self.blocks(backwards=True), None)):
+                round, time = int(last.round[-1]) + 1, float(last.time[-1])
             death = Event("died", round, time, self.header.agents[0], None, error or "")
             append(self.path, [*[death] * (status == "died"), End(status, error)])
 

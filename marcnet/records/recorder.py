@@ -12,8 +12,6 @@ from marcnet.core.message import Message
 from marcnet.records.folder import FORMAT
 from marcnet.records.log import End, Event, Header, Sent, States, Steps, append
 
-CAR_CURVES = ("car.x", "car.y", "car.yaw", "car.limited")  # logged beside the metrics
-
 _MOST_ROWS = 512
 _MOST_BYTES = 2**20
 _COUNT_EVERY = 64  # rows; where each row is a block, the counts would be most of the log
@@ -27,13 +25,16 @@ class Recorder:
         agents: list[int],
         agent: Agent,
         counts: Callable[[], Array] | None = None,
-        car_curves: Callable[[], Mapping[str, Any]] | None = None,
+        readings: Callable[[], Mapping[str, Any]] | None = None,
         for_judge: bool = False,
     ) -> None:
-        """`for_judge`: nobody judges this run as it goes, so a thinned log must tell enough."""
+        """A device's `readings` are logged beside the metrics.
+
+        `for_judge`: nobody judges this run as it goes, so a thinned log must tell enough.
+        """
         self._path, self._agents, self._agent = path, agents, agent
         self._counts = counts or agent.mailbox.counts
-        self._car_curves = car_curves
+        self._readings = readings
         self._every = agent.config.run.record_every
         self._links = links = agent.config.link_keys.shape
         layout = agent.layout
@@ -43,9 +44,9 @@ class Recorder:
         self._rows: list[tuple[Any, ...]] = []
         self._metrics: list[tuple[int, dict[str, bytes]]] = []
         self._sent: dict[int, Sent | None] = {}
-        readings = CAR_CURVES if car_curves else ()
+        names = tuple(readings()) if readings else ()
         self._pending: list[Any] = [
-            Header(agents, links[0], layout.size, layout.fields, FORMAT, readings)
+            Header(agents, links[0], layout.size, layout.fields, FORMAT, names)
         ]
         # Agreement is decided in the last tenth. An eighth leaves room for clocks that differ.
         role, self._episode = agent.config.role, agent.config.run.episode
@@ -118,8 +119,8 @@ class Recorder:
         if self._judged_from is not None:
             self._add_state(time)
         metrics = agent.metrics
-        if self._car_curves:
-            metrics = {**metrics, **self._car_curves()}
+        if self._readings:
+            metrics = {**metrics, **self._readings()}
         if metrics:
             batch = self._links[1:]
             row = {name: np.full(batch, value, float).tobytes() for name, value in metrics.items()}

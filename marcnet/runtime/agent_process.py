@@ -7,7 +7,7 @@ import signal
 import threading
 import traceback
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic, sleep
@@ -22,12 +22,13 @@ from marcnet.core.plugins import is_built_in
 from marcnet.core.settings import AgentConfig
 from marcnet.errors import RunError
 from marcnet.records.recorder import Recorder
-from marcnet.runtime.control import Failure, Reply, Report, Stage, Timing
+from marcnet.runtime.control import Failure, Reply, Report, Stage
 from marcnet.runtime.pace import Lockstep, run_freely
+from marcnet.topology.devices import Attached, DeviceError
 from marcnet.transport.curve import Credentials
 from marcnet.transport.links import Links, Sender
+from marcnet.transport.timing import Timing
 from marcnet.usercode import isolation
-from marcnet.vehicles.safety.attachment import CarError, DrivenCar, driving
 
 _FLUSH_SECONDS = 0.2
 
@@ -47,7 +48,7 @@ class Assignment:
     start_signal: int  # a descriptor that becomes readable at the start
     start_time: Array  # shared with the host, as is the next
     vitals: Array  # when the event loop last ran, and the last round that was sent
-    car: dict[str, Any] | None
+    attach: Callable[[], AbstractContextManager[Attached | None]]  # opens its device, if it has one
 
 
 class AgentProcess:
@@ -57,7 +58,7 @@ class AgentProcess:
         self._stage: Stage = "forked"
         self._lockstep: Lockstep | None = None
         self._recorder: Recorder | None = None  # while the log is open
-        self._car: DrivenCar | None = None
+        self._device: Attached | None = None
         self._start = self._flushed_at = 0.0
         self._started = False
         # The main thread holds this, except while the behavior runs.
@@ -79,11 +80,11 @@ class AgentProcess:
             self._die(str(death))
             return 1
         try:
-            with driving(job.car) if job.car else nullcontext() as self._car:
+            with job.attach() as self._device:
                 uvloop.run(self._live())
         except RunError as error:
             self._send(Failure(str(error)))
-        except (AgentDied, CarError) as error:
+        except (AgentDied, DeviceError) as error:
             self._die(str(error))
         except BaseException:
             self._die(traceback.format_exc())
@@ -136,9 +137,9 @@ class AgentProcess:
             self._on_progress,
             self._on_event,
         )
-        curves = self._car.curves if self._car else None
+        readings = self._device.readings if self._device else None
         recorder = self._recorder = Recorder(
-            job.log, [job.index], self._agent, links.counts, curves, for_judge=True
+            job.log, [job.index], self._agent, links.counts, readings, for_judge=True
         )
         if job.first_round:
             self._start, self._started = float(job.start_time[0]), True
@@ -181,7 +182,7 @@ class AgentProcess:
         while True:
             now = monotonic()
             self._job.vitals[:] = now, self._agent.round
-            self._links.pulse(now, judging=self._started and bool(self._recorder))
+            self._links.pulse(now, under_way=self._started and bool(self._recorder))
             self._on_progress()
             if self._recorder and now - self._flushed_at > _FLUSH_SECONDS:
                 self._flushed_at = now
@@ -245,8 +246,8 @@ class AgentProcess:
         finally:
             self._sockets.acquire()
         self._links.publish()
-        if self._car:
-            self._car.follow(agent)
+        if self._device:
+            self._device.follow(agent)
         self._recorder.note_step(elapsed)
         if self._stage != "running":
             self._report("running")
@@ -254,8 +255,8 @@ class AgentProcess:
 
     def _close_log(self, stage: Stage) -> None:
         if recorder := self._recorder:
-            if self._car:
-                self._car.driver.hold()
+            if self._device:
+                self._device.hold()
             recorder.note_last()
             recorder.flush()  # whatever the behavior does next, its rounds are kept
             recorder.close(self._agent.end(stage), self._elapsed())

@@ -1,38 +1,13 @@
 """What the coordinator and a host process say to each other: one JSON object a line."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
+from marcnet.topology.devices import ByAgent
 from marcnet.topology.resolved import Topology, from_plain, to_plain
-
-_CROWD = 100  # agents that one machine carries before its time-outs are stretched
-
-
-class Timing(Struct, frozen=True):
-    pulse: float  # between keep-alives, and between looks at who is alive
-    deadline: float  # of silence, after which a neighbor is given up
-
-    @classmethod
-    def for_run(cls, deadline: float | None, agents_per_host: int) -> "Timing":
-        stretch = max(1.0, agents_per_host / _CROWD)
-        deadline = deadline or stretch
-        return cls(min(0.1 * stretch, deadline / 5), deadline)
-
-    @property
-    def redial(self) -> float:
-        return 4 * self.pulse
-
-    @property
-    def patience(self) -> float:
-        """How long a live neighbor may take over one round."""
-        return 10 * self.deadline
-
-    @property
-    def absence(self) -> float:
-        """How long the coordinator waits for a machine that is out of touch."""
-        return 30 * self.deadline
+from marcnet.transport.timing import Timing
 
 
 class Prepare(Struct, tag=True):
@@ -49,7 +24,7 @@ class Prepare(Struct, tag=True):
 
 class Launch(Struct, tag=True):
     addresses: dict[str, str]  # an agent that is not among them takes no part
-    cars: dict[str, dict[str, Any]] = {}  # each a `vehicles.wire.Plan`
+    devices: ByAgent = {}  # the plan of each
 
 
 class Go(Struct, tag=True):
@@ -58,13 +33,13 @@ class Go(Struct, tag=True):
 
 class Bound(Struct, tag=True):
     addresses: dict[str, str]
+    devices: ByAgent = {}  # how to reach those on another machine
 
 
-class CarsBound(Struct, tag=True):
-    """From another machine, before `Bound`: where its guards listen, and its emulator if any."""
+class Alive(Struct, tag=True):
+    """Sent a few times a second, so that a host process that hangs is noticed."""
 
-    guards: dict[str, str]
-    world: str | None = None
+    round: int = 0  # of its median agent
 
 
 Stage = Literal[
@@ -87,7 +62,7 @@ class Failure(Struct, tag=True):
 
 
 Order = Prepare | Launch | Go
-Reply = Bound | CarsBound | Report | Failure
+Reply = Bound | Alive | Report | Failure
 
 read_order = msgspec.json.Decoder(Order, dec_hook=from_plain).decode
 read_reply = msgspec.json.Decoder(Reply).decode

@@ -1,265 +1,277 @@
 """Boots a topology, waits for its end, and sums it up. It is never in the agents' data path."""
 
-import contextlib
-import sys
+import asyncio
+import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Any
 
-import msgspec
 import numpy as np
-from msgspec.structs import replace
 
 from marcnet.errors import RunError
-from marcnet.records.folder import Process, write_json, write_manifest
+from marcnet.records.folder import ProcessInfo, write_json, write_manifest
 from marcnet.records.formatting import for_terminal
 from marcnet.records.outcome import conclude
 from marcnet.records.run import read_lives
 from marcnet.records.summary import measured_rate
-from marcnet.runtime.control import (
-    Bound,
-    CarsBound,
-    Failure,
-    Go,
-    Launch,
-    Prepare,
-    Report,
-    Timing,
-    read_reply,
-)
-from marcnet.runtime.launcher import Crew, Launcher
-from marcnet.runtime.pipes import readable
+from marcnet.runtime.blocking import in_thread
+from marcnet.runtime.control import Alive, Bound, Failure, Go, Launch, Prepare, Reply, Report
+from marcnet.runtime.launcher import Launcher
 from marcnet.runtime.roster import ABSENT, BOOTING, ENDED, UNREACHABLE, Roster
+from marcnet.topology.devices import Operating
 from marcnet.topology.resolved import Topology
 from marcnet.transport.endpoints import Endpoints
-from marcnet.usercode import isolation
+from marcnet.transport.timing import Timing
+from marcnet.usercode.isolation import logging_levels
 
-if TYPE_CHECKING:
-    from marcnet.vehicles.station.operator import Operator
+_TICK = 0.1
+_QUIET = 2.0  # seconds without word from a machine before the user is told
 
-Watcher = Callable[[Topology, Path, dict[int, str]], None]  # gets each agent's stage
 
-_QUIET = 2.0  # seconds without word from a machine before a watcher is told
+@dataclass(frozen=True)
+class Progress:
+    """A run at one moment."""
+
+    topology: Topology
+    folder: Path
+    round: int  # of a typical agent
+    stages: dict[str, str]  # each agent's, by name: "running", "finished", "died" and so on
+
+
+Watcher = Callable[[Progress], None]
 
 
 class Coordinator:
-    def __init__(self, topology: Topology, folder: Path, crew: Crew, began: float) -> None:
-        """`began` is when the command started, on the monotonic clock."""
-        self._topology, self._folder, self._crew, self._began = topology, folder, crew, began
-        self._launchers = crew.launchers
-        self._crowd = max(len(launcher.agents) for launcher in crew.launchers)
+    def __init__(
+        self,
+        topology: Topology,
+        folder: Path,
+        launchers: Sequence[Launcher],
+        public: Mapping[str, str],
+        watch: Watcher,
+    ) -> None:
+        """`public` has the agents' keys. `watch` is called ten times a second, once all boot."""
+        self._topology, self._folder, self._public, self._watch = topology, folder, public, watch
+        self._crowd = max(len(launcher.agents) for launcher in launchers)
         self._timing = Timing.for_run(topology.run.deadline, self._crowd)
-        self._roster = Roster(agent for launcher in crew.launchers for agent in launcher.agents)
-        self._agents = list(self._roster.stages)
-        self._absent = set(np.flatnonzero(~topology.external).tolist()).difference(self._agents)
-        self._honest = set(np.flatnonzero(~topology.faulty).tolist()).intersection(self._agents)
+        self._roster = Roster(agent for launcher in launchers for agent in launcher.agents)
+        self._honest = set(np.flatnonzero(~topology.faulty).tolist()) & self._roster.stages.keys()
         self._addresses = {
-            name: site.address
-            for name, site in topology.sites.items()
-            if site.address and site.external
+            n: s.address for n, s in topology.sites.items() if s.address and s.external
         }
-        self._far_cars: list[CarsBound] = []
-        self._unbound = len(crew.launchers)
-        self._started = self._some_are_done = False
-        self._yet_to_step = set(self._agents)
-        self._boot_seconds: float | None = None
-        self._failures: list[str] = []
-        self._watch: Watcher | None = None
-        self._operator: Operator | None = None
-        self._cleanup = contextlib.ExitStack()
+        self._bound: dict[Launcher, Bound] = {}
+        self._failures: dict[Launcher | None, str] = {}  # the first of each; None is our own
+        self._operator: Operating | None = None
+        self._news = asyncio.Event()
+        # Our clock stands still while this process is paused, so that nobody seems silent for it.
+        self._clock, self._ticked_at, self._round = 0.0, monotonic(), 0
+        self._heard_at = dict.fromkeys(launchers, 0.0)
+        self._booted = self._started = self._stopping = self._interrupted = False
+        self._is_manifest_stale = True
 
-    def run(self, watch: Watcher | None = None) -> None:
-        """Leaves a complete run folder, even when interrupted; raises if no agent could start."""
-        interrupted = False
+    async def run(self, began: float) -> None:
+        """Leaves a readable run, also when cancelled; raises if no agent could start.
+
+        `began` is when the command started, on the monotonic clock.
+        """
+        with ExitStack() as cleanup:
+            async with asyncio.TaskGroup() as group:
+                self._tasks = {
+                    each: group.create_task(self._attend(each)) for each in self._heard_at
+                }
+                try:
+                    await self._boot(cleanup)
+                    await self._until(self._is_over)
+                except asyncio.CancelledError:
+                    self._interrupted = True
+                except RunError as error:
+                    self._failures.setdefault(None, str(error))
+                finally:
+                    stalled = self._roster.at("stalled")
+                    await self._stop()
+            with suppress(asyncio.CancelledError):  # it is ending as fast as it can
+                await in_thread(cleanup.close)
+        silence = f"did not respond for {self._timing.patience:g} s, and was ended"
+        self._roster.mark(stalled, "stalled", silence)
+        with suppress(asyncio.CancelledError):
+            await in_thread(lambda: self._conclude(began))
+
+    async def _attend(self, launcher: Launcher) -> None:
+        order = Prepare(self._topology, launcher.agents, str(self._folder.absolute()), self._timing)
+        order.interface, order.public = launcher.interface, dict(self._public)
+        order.log_levels = logging_levels()
         try:
-            self._boot(watch)
-            self._wait(self._is_over)
-        except KeyboardInterrupt:
-            interrupted = True
+            await launcher.run(order, partial(self._take, launcher))
         except RunError as error:
-            self._failures.append(str(error))
-        finally:
-            stalled = self._roster.at("stalled")
-            with self._cleanup:
-                if self._operator:
-                    self._operator.disarm()
-                self._stop()
-        failure = "\n".join(dict.fromkeys(self._failures)) or None
-        if not (self._folder / "run.json").exists():
-            raise RunError(failure) if failure else KeyboardInterrupt
-        error_text = f"did not respond for {self._timing.patience:g} s, and was ended"
-        self._roster.mark(stalled, "stalled", error_text)
-        self._conclude(interrupted, failure)
+            self._failures.setdefault(launcher, str(error))
+        if not self._stopping and self._roster.bury(launcher.agents, None):
+            self._failures.setdefault(launcher, launcher.explain(given_up=False))
+        self._news.set()
 
-    def _boot(self, watch: Watcher | None) -> None:
+    def _take(self, launcher: Launcher, reply: Reply) -> None:
+        self._heard_at[launcher] = self._clock
+        match reply:
+            case Alive():
+                self._round = max(self._round, reply.round)
+            case Bound():
+                self._bound[launcher] = reply
+                self._addresses |= reply.addresses
+            case Failure():
+                self._failures.setdefault(launcher, reply.error)
+            case Report():
+                self._roster.note(reply, monotonic())
+                self._is_manifest_stale |= reply.stage == "forked"
+        self._news.set()
+
+    async def _boot(self, cleanup: ExitStack) -> None:
         topology, roster = self._topology, self._roster
         seconds = topology.run.boot_timeout or 30 * max(1, self._crowd / 200)
-        expires = monotonic() + seconds
-        for launcher in self._launchers:
-            launcher.attend(self._folder)
-            order = Prepare(topology, launcher.agents, "", self._timing)
-            order.interface, order.public = launcher.interface, self._crew.public
-            if not launcher.host:  # another machine fills these in for itself
-                order.folder, order.import_path = str(self._folder.absolute()), sys.path
-                order.secret = self._crew.secret
-            elif topology.code:
-                order.topology = replace(topology, code=replace(topology.code, pickled={}))
-            order.log_levels = isolation.logging_levels()
-            launcher.order(order)
-        if not self._wait(lambda: not self._unbound, expires):
+        if not await self._until(lambda: len(self._bound) == len(self._tasks), seconds):
             raise RunError(f"the plug-ins did not load within run.boot_timeout ({seconds:g} s)")
-        cars = self._prepare_cars()
-        for launcher in self._launchers:
-            launcher.order(Launch(self._addresses, {} if launcher.host else cars))
-        booted = self._wait(lambda: not roster.at(*BOOTING), expires)
-        self._write_manifest()
+        if topology.devices:
+            await in_thread(lambda: self._open_devices(cleanup))
+        for launcher in self._tasks:
+            launcher.send(Launch(self._addresses, self._operator.plans if self._operator else {}))
+        booted = await self._until(lambda: not roster.at(*BOOTING), seconds)
+        await in_thread(self._write_manifest)
         if not booted:
-            late = roster.at(*BOOTING)
-            roster.mark(late, "stalled")
-            names = ", ".join(topology.names[agent] for agent in late[:20])
-            raise RunError(f"agent {names} did not boot within run.boot_timeout ({seconds:g} s)")
+            roster.mark(late := roster.at(*BOOTING), "stalled")
+            raise RunError(
+                f"agent {self._names(late)} did not boot within run.boot_timeout ({seconds:g} s)"
+            )
         # Everyone has everyone's first message before anyone steps, unless someone never speaks.
-        self._wait(lambda: not roster.at("ready"), monotonic() + 3 * self._timing.deadline)
-        if (deaf := roster.at("ready")) and topology.hosts and not self._absent:
-            names = for_terminal(", ".join(topology.names[agent] for agent in deaf[:20]))
-            news = f"agent {names} cannot hear every neighbor; `marcnet status` tests the links"
-            warnings.warn(news, stacklevel=1)
-        self._watch = watch
-        if self._operator:
-            if watch:
-                watch(topology, self._folder, roster.stages)  # a page's stop button comes first
+        await self._until(lambda: not roster.at("ready"), self._clock + 3 * self._timing.deadline)
+        if (deaf := roster.at("ready")) and topology.hosts and not self._absent():
+            news = f"agent {self._names(deaf)} cannot hear every neighbor"
+            warnings.warn(f"{news}; `marcnet status` tests the links", stacklevel=1)
+        self._booted = True
+        self._report()  # a page's stop button is there before anything can move
+        if operator := self._operator:
             for agent in roster.at("died"):
-                if topology.site(agent).car:
-                    raise RunError(f"no car has moved: {roster.errors[agent]}")
-            self._operator.arm()
-        for launcher in self._launchers:
-            launcher.order(Go())
+                if topology.names[agent] in topology.device_agents:
+                    raise RunError(f"nothing has moved: {roster.errors[agent]}")
+            abort = asyncio.Event()
+            await in_thread(lambda: operator.arm(aborted=abort.is_set), abort.set)
+        for launcher in self._tasks:
+            launcher.send(Go())
         self._started = True
 
-    def _prepare_cars(self) -> dict[str, Any]:
-        if not self._topology.cars:
-            return {}
-        from marcnet.vehicles.station.control import FarCars, operating
+    def _open_devices(self, cleanup: ExitStack) -> None:
+        self._topology.use_code()
+        contacts = {name: c for bound in self._bound.values() for name, c in bound.devices.items()}
+        if devices := self._topology.open_devices():
+            self._operator = cleanup.enter_context(
+                devices.operate(self._folder, contacts, self._public)
+            )
 
-        far = FarCars(self._far_cars, self._crew.fleet, self._crew.public)
-        operator = self._cleanup.enter_context(operating(self._topology, self._folder, far))
-        self._operator = operator
-        return {name: msgspec.to_builtins(plan) for name, plan in operator.plans.items()}
+    async def _until(self, condition: Callable[[], bool], expires: float = math.inf) -> bool:
+        """Keeps the run going meanwhile. Returns False once our clock has passed `expires`."""
+        while True:
+            for launcher, failure in self._failures.items():
+                # One machine that fails cannot stop a fleet that is under way.
+                if not (self._started and launcher and launcher.detachable):
+                    raise RunError(failure)
+            if condition() or self._clock > expires:
+                return condition()
+            if await self._tick() and self._booted:
+                self._report()
+                if self._operator:
+                    self._operator.check()
+                if self._is_manifest_stale:  # an agent has a new process
+                    await in_thread(self._write_manifest)
+
+    async def _tick(self) -> bool:
+        """Wait for news. Returns whether the clock has moved on."""
+        self._news.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_TICK):
+                await self._news.wait()
+        if (elapsed := monotonic() - self._ticked_at) >= _TICK:
+            self._clock, self._ticked_at = self._clock + min(elapsed, 3 * _TICK), monotonic()
+        return elapsed >= _TICK
+
+    def _silent_for(self, seconds: float) -> list[Launcher]:
+        running = (launcher for launcher, task in self._tasks.items() if not task.done())
+        return [each for each in running if self._clock - self._heard_at[each] > seconds]
+
+    def _is_over(self) -> bool:
+        if not all(each.detachable for each in self._silent_for(self._timing.patience)):
+            raise RunError(f"the host process did not respond for {self._timing.patience:g} s")
+        # A fault that never runs its behavior would go on alone after the others are done.
+        awaited = self._honest if self._roster.done & self._honest else self._roster.stages.keys()
+        lost = {agent for each in self._silent_for(self._timing.absence) for agent in each.agents}
+        return {self._roster.stages[agent] for agent in awaited - lost} <= {*ENDED, "stalled"}
+
+    def _report(self) -> None:
+        quiet = {a: UNREACHABLE for each in self._silent_for(_QUIET) for a in each.agents}
+        stages = {self._topology.names[a]: s for a, s in (self._roster.stages | quiet).items()}
+        self._watch(Progress(self._topology, self._folder, self._round, stages))
+
+    async def _stop(self) -> None:
+        """Stop every machine's agents, and wait for their last replies and logs."""
+        self._stopping, began, patience = True, self._clock, self._timing.absence
+        if self._operator:
+            with suppress(asyncio.CancelledError):
+                await in_thread(self._operator.disarm)
+        for launcher in self._tasks:
+            launcher.terminate()
+        for launcher in (each for each in self._silent_for(_QUIET) if each.detachable):
+            warnings.warn(f"{launcher.name} does not answer; Ctrl-C stops waiting", stacklevel=1)
+        while not all(task.done() for task in self._tasks.values()):
+            try:
+                await self._tick()
+            except asyncio.CancelledError:
+                patience = _QUIET
+            grace = 12 * self._timing.pulse
+            for launcher in self._silent_for(grace) if self._clock - began > grace else ():
+                if not launcher.detachable:
+                    self._tasks[launcher].cancel()
+                elif launcher in self._silent_for(patience) and self._tasks[launcher].cancel():
+                    self._failures[launcher] = launcher.explain(given_up=True)
+                    self._roster.mark(launcher.agents, UNREACHABLE)
+
+    def _absent(self) -> set[int]:
+        return set(np.flatnonzero(~self._topology.external).tolist()) - self._roster.stages.keys()
+
+    def _names(self, agents: list[int]) -> str:
+        return for_terminal(", ".join(self._topology.names[agent] for agent in agents[:20]))
 
     def _write_manifest(self) -> None:
-        keyed = Endpoints(self._topology).keyed
+        self._is_manifest_stale, keyed = False, Endpoints(self._topology).keyed
         agents = {
-            name: Process(
+            name: ProcessInfo(
                 self._roster.pids.get(agent),
                 self._topology.site(agent).host or "localhost",
                 self._addresses.get(name),
-                self._crew.public[name] if keyed[agent] else None,
+                self._public[name] if keyed[agent] else None,
             )
             for agent, name in enumerate(self._topology.names)
         }
         write_manifest(self._folder, "up", self._topology, agents)
 
-    def _out_of_touch(self, seconds: float) -> set[int]:
-        return {a for each in self._launchers if each.silence > seconds for a in each.agents}
-
-    def _is_over(self) -> bool:
-        # A fault that never runs its behavior would go on alone after the others are done.
-        awaited = self._honest if self._some_are_done else self._agents
-        lost = self._out_of_touch(self._timing.absence)
-        stages = {self._roster.stages[agent] for agent in awaited if agent not in lost}
-        return stages <= {*ENDED, "stalled"} and ("stalled" not in stages or "finished" in stages)
-
-    def _wait(self, condition: Callable[[], bool], expires: float = float("inf")) -> bool:
-        while not condition():
-            if not self._listen(0.1) and monotonic() > expires:
-                return False
-            if self._operator:
-                self._operator.check()
-            if self._watch:
-                quiet = dict.fromkeys(self._out_of_touch(_QUIET), UNREACHABLE)
-                self._watch(self._topology, self._folder, self._roster.stages | quiet)
-        return True
-
-    def _listen(self, seconds: float) -> list[Launcher]:
-        """Take in replies, and return whose they were."""
-        ready = readable([e.replies for e in self._launchers if not e.replies.ended], seconds)
-        heard = [launcher for launcher in self._launchers if launcher.replies in ready]
-        for launcher in heard:
-            failures = self._read(launcher)
-            if launcher.replies.ended and self._roster.bury(launcher.agents, None):
-                failures.append(launcher.last_words())
-            if failures and not (launcher.host and self._started):
-                raise RunError(failures[0])
-            self._failures += failures[:1]  # one car cannot stop a fleet that is under way
-        return heard
-
-    def _read(self, launcher: Launcher) -> list[str]:
-        failures = []
-        for reply in map(read_reply, launcher.replies.read()):
-            if isinstance(reply, Failure):
-                failures.append(reply.error)
-            elif isinstance(reply, Bound):
-                self._addresses, self._unbound = (
-                    self._addresses | reply.addresses,
-                    self._unbound - 1,
-                )
-            elif isinstance(reply, CarsBound):
-                self._far_cars.append(reply)
-            else:
-                self._note(reply)
-        return failures
-
-    def _note(self, report: Report) -> None:
-        self._roster.note(report)
-        self._some_are_done |= report.done and report.agent in self._honest
-        if report.stage == "forked" and self._started:
-            self._write_manifest()
-        elif report.stage in ("running", "died") and self._yet_to_step:
-            self._yet_to_step.discard(report.agent)
-            if not self._yet_to_step:
-                self._boot_seconds = monotonic() - self._began
-
-    def _stop(self) -> None:
-        """Stop every machine's agents, and wait for their last replies and logs."""
-        for launcher in self._launchers:
-            launcher.stop()
-        waiting, hurried = {launcher: monotonic() for launcher in self._launchers}, False
-        while waiting := {each: at for each, at in waiting.items() if not each.replies.ended}:
-            try:
-                ready = readable([launcher.replies for launcher in waiting], 0.1)
-                for launcher, heard_at in list(waiting.items()):
-                    if launcher.replies in ready:
-                        waiting[launcher] = monotonic()
-                        self._failures += self._read(launcher)[:1]
-                    elif self._is_hopeless(launcher, monotonic() - heard_at, hurried):
-                        self._abandon(launcher)
-                        del waiting[launcher]
-            except KeyboardInterrupt:
-                hurried = True
-            except RunError as error:
-                self._failures.append(str(error))
-
-    def _is_hopeless(self, launcher: Launcher, idle: float, hurried: bool) -> bool:
-        if not launcher.host:
-            return idle > 12 * self._timing.pulse
-        return launcher.silence > (_QUIET if hurried else self._timing.absence)
-
-    def _abandon(self, launcher: Launcher) -> None:
-        if news := launcher.abandon():
-            self._failures.append(news)
-            self._roster.mark(launcher.agents, UNREACHABLE)
-
-    def _conclude(self, interrupted: bool, failure: str | None) -> None:
-        topology, lives = self._topology, read_lives(self._folder)
-        self._roster.mark(self._absent, ABSENT)
-        measured = self._operator.metrics() if self._operator else {}
-        fates = self._roster.fates(topology.names)
-        outcome = conclude(topology, lives, fates, measured=measured, error=failure)
-        outcome.boot_seconds, outcome.rounds_per_second = self._boot_seconds, measured_rate(lives)
-        outcome.interrupted |= interrupted
+    def _conclude(self, began: float) -> None:
+        topology, roster = self._topology, self._roster
+        failure = "\n".join(dict.fromkeys(self._failures.values())) or None
+        if failure and not (self._folder / "run.json").exists():
+            raise RunError(failure)
+        roster.mark(self._absent(), ABSENT)
+        lives, measured = (
+            read_lives(self._folder),
+            self._operator.metrics() if self._operator else {},
+        )
+        outcome = conclude(
+            topology, lives, roster.fates(topology.names), measured=measured, error=failure
+        )
+        outcome.boot_seconds = roster.all_stepped_at and roster.all_stepped_at - began
+        outcome.rounds_per_second = measured_rate(lives)
+        outcome.interrupted |= self._interrupted
         try:
+            if self._is_manifest_stale:
+                self._write_manifest()
             write_json(self._folder / "outcome.json", outcome)
         except RunError as error:
             raise RunError(failure or str(error)) from None

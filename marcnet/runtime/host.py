@@ -2,71 +2,80 @@
 
 It imports once what they need and has no thread and no ZeroMQ context, so a fork is safe, quick
 and shares its memory. It takes orders on standard input, and stops its agents when that ends.
-`fleet/resident.py` is its counterpart on other machines.
+`fleet/remote_host.py` is its counterpart on other machines.
 """
 
+import math
 import os
 import signal
 import sys
-import tempfile
+import time
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import ExitStack
+from typing import Self
 
 from marcnet.errors import RunError
-from marcnet.runtime.control import Failure, Go, Launch, Order, Prepare, read_order
+from marcnet.runtime.control import Alive, Bound, Failure, Go, Launch, Order, Prepare, read_order
 from marcnet.runtime.pipes import LineReader, readable
 from marcnet.runtime.supervisor import Supervisor, send
+from marcnet.topology.devices import ByAgent
+
+_ALIVE_EVERY = 0.2
 
 
 class Host:
-    def __init__(self, replies: int, private: Path) -> None:
-        self._replies, self._private = replies, private
+    """Use it in `with`: however the block ends, the agents are stopped, and an error is a reply."""
+
+    def __init__(self, replies: int, watched: bool = True) -> None:
+        """It is `watched` if a coordinator waits for its replies."""
+        self._replies, self._cleanup = replies, ExitStack()
+        self._alive_due = 0.0 if watched else math.inf
         self.supervisor: Supervisor | None = None
         self.told_to_stop = False
         signal.signal(signal.SIGTERM, self._on_signal)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+        if isinstance(error, RunError | OSError):
+            send(self._replies, Failure(str(error)))
+        elif error:
+            trace = "".join(traceback.format_exception(error))
+            send(self._replies, Failure(f"the host process failed:\n{trace}"))
+        with self._cleanup:  # what the agents use outlasts them
+            if self.supervisor:
+                self.supervisor.stop()
+        return True
 
     def _on_signal(self, *_: object) -> None:
         self.told_to_stop = True
 
     def obey(self, order: Order) -> None:
         if isinstance(order, Prepare):
-            self.supervisor = Supervisor(order, self._replies, self._private)
+            self.prepare(order, {})
         elif self.supervisor and isinstance(order, Launch):
             self.supervisor.launch(order)
         elif self.supervisor and isinstance(order, Go):
             self.supervisor.go()
 
+    def prepare(self, order: Prepare, contacts: ByAgent) -> None:
+        self.supervisor = Supervisor(order, self._replies, self._cleanup)
+        send(self._replies, Bound(self.supervisor.addresses, contacts))
+
     def tend(self, orders: LineReader | None = None) -> list[Order]:
         """Mind the agents for a moment, and return the orders that came."""
         supervisor = self.supervisor
-        ready = readable(
-            [each for each in (orders, supervisor and supervisor.reports) if each], 0.05
-        )
+        ready = readable([r for r in (orders, supervisor and supervisor.reports) if r], 0.05)
         if supervisor:
             supervisor.relay()
             supervisor.reap()
             if not ready:
                 supervisor.watch_for_stalls()
+            if time.monotonic() > self._alive_due:
+                self._alive_due = time.monotonic() + _ALIVE_EVERY
+                send(self._replies, Alive(supervisor.round))
         return list(map(read_order, orders.read())) if orders and orders in ready else []
-
-
-@contextmanager
-def hosting(replies: int) -> Iterator[Host]:
-    """However the block ends, the agents are stopped, and an error becomes a reply."""
-    # Only this user can enter the folder, so only this user can reach the agents' sockets.
-    with tempfile.TemporaryDirectory(prefix="marcnet-") as private:
-        host = Host(replies, Path(private))
-        try:
-            yield host
-        except RunError as error:
-            send(replies, Failure(str(error)))
-        except Exception:
-            send(replies, Failure(f"the host process failed:\n{traceback.format_exc()}"))
-        finally:
-            if host.supervisor:
-                host.supervisor.stop()
 
 
 def take_streams() -> tuple[LineReader, int]:
@@ -80,7 +89,7 @@ def take_streams() -> tuple[LineReader, int]:
 
 def main() -> None:
     orders, replies = take_streams()
-    with hosting(replies) as host:
+    with Host(replies) as host:
         while not (orders.ended or host.told_to_stop):
             for order in host.tend(orders):
                 host.obey(order)

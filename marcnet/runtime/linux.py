@@ -3,22 +3,20 @@
 import contextlib
 import ctypes
 import os
-import resource
 import select
 import signal
 import sys
 from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
-_libc = ctypes.CDLL(None)
 
 
 def die_with_parent(parent: int) -> None:
     """Children outlive a killed parent otherwise, and a stuck one never notices."""
     if sys.platform == "linux":
-        _libc.prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
-    if os.getppid() != parent:
-        os._exit(1)
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+        if os.getppid() != parent:
+            os._exit(1)
 
 
 def cores() -> int:
@@ -56,10 +54,3 @@ def mean_memory(pids: list[int]) -> float | None:
     except OSError:
         return None
     return sum(int(text.split("Pss:")[1].split()[0]) for text in texts) / 1024 / len(pids)
-
-
-def allow_open_files(wanted: int) -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
-    if soft != resource.RLIM_INFINITY and soft < wanted:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -1,11 +1,7 @@
-"""Lines over a pipe, and the start of a host process. Light, so that it can be imported first."""
+"""Lines over pipes, for the host process, which has no event loop."""
 
 import os
 import select
-import subprocess
-import sys
-
-ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class LineReader:
@@ -35,14 +31,3 @@ def readable(readers: list[LineReader], seconds: float) -> list[LineReader]:
         poll.register(reader, select.POLLIN)
     ready = dict(poll.poll(seconds * 1000))
     return [reader for reader in readers if reader.fileno() in ready]
-
-
-def start_local_host() -> "subprocess.Popen[bytes]":
-    # In a session of its own, so that the terminal's Ctrl-C and Ctrl-Z reach only the coordinator.
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", "marcnet.runtime.host"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=os.environ | ONE_THREAD,
-        start_new_session=True,
-    )

@@ -16,9 +16,17 @@ class Roster:
         self.stages: dict[int, str] = dict.fromkeys(sorted(agents), "forked")
         self.pids: dict[int, int] = {}
         self.errors: dict[int, str] = {}
+        self.done: set[int] = set()  # those whose behavior ended their run early
+        self.all_stepped_at: float | None = None
+        self._yet_to_step = set(self.stages)
         self._restarts: Counter[int] = Counter()
 
-    def note(self, report: Report) -> None:
+    def note(self, report: Report, now: float = 0.0) -> None:
+        if report.done:
+            self.done.add(report.agent)
+        if report.stage in ("running", "died") and report.agent in self._yet_to_step:
+            self._yet_to_step.remove(report.agent)
+            self.all_stepped_at = None if self._yet_to_step else now
         self.stages[report.agent], self.pids[report.agent] = report.stage, report.pid
         if report.error:
             self.errors[report.agent] = report.error

@@ -4,12 +4,14 @@ import atexit
 import gc
 import mmap
 import os
+import resource
 import signal
 import socket
 import sys
 import time
 import traceback
-from contextlib import suppress
+from contextlib import ExitStack, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +24,6 @@ from marcnet.records.log import Log
 from marcnet.runtime import linux
 from marcnet.runtime.agent_process import AgentProcess, Assignment
 from marcnet.runtime.control import (
-    Bound,
     Launch,
     Prepare,
     Reply,
@@ -33,7 +34,7 @@ from marcnet.runtime.control import (
 from marcnet.runtime.pipes import LineReader, readable
 from marcnet.topology.population import Population
 from marcnet.transport.curve import Credentials
-from marcnet.transport.endpoints import Endpoints, advertised, listen
+from marcnet.transport.endpoints import Endpoints, advertised, listen, private_folder, remove_stale
 from marcnet.transport.keys import Keyring
 from marcnet.transport.links import Sender
 from marcnet.usercode import isolation
@@ -42,7 +43,8 @@ _GRACE = 0.8  # seconds between asking agents to stop and killing them
 
 
 class Supervisor:
-    def __init__(self, order: Prepare, replies: int, private: Path) -> None:
+    def __init__(self, order: Prepare, replies: int, cleanup: ExitStack) -> None:
+        """Loads the plug-ins and binds the agents' sockets. `cleanup` removes those again."""
         self._order, self._replies, self._topology = order, replies, order.topology
         sys.path += [folder for folder in order.import_path if folder not in sys.path]
         isolation.log_like_caller(order.log_levels)
@@ -56,15 +58,17 @@ class Supervisor:
                 isolation.flush_files()  # or each agent would write what a buffer holds
         self._population = Population([order.topology])
         degree = int((self._population.degree + self._population.audience).max())
-        linux.allow_open_files(len(order.agents) + 6 * degree + 256)
+        _allow_open_files(max(len(order.agents), 4 * degree + 16) + 16)
+        private = cleanup.enter_context(private_folder())
+        self._devices = order.topology.open_devices()
         self._local = set(order.agents)
         self._nowhere = f"ipc://{private}/absent"  # an absent neighbor is one that never speaks
-        self._cars: dict[str, dict[str, Any]] = {}
+        self._plans: dict[str, Any] = {}
         self._endpoints, self._keys = Endpoints(order.topology), Keyring(order.public, order.secret)
         self._listeners: dict[int, socket.socket] = {}
-        self._addresses: dict[str, str] = {}
+        self.addresses: dict[str, str] = {}
         for agent in order.agents:
-            self._listen(agent, private)
+            self._listen(agent, private, cleanup)
         shared = np.frombuffer(mmap.mmap(-1, 16 * (len(order.topology.names) + 1)))
         self._start_time, self._vitals = shared[:1], shared[2:].reshape(-1, 2)
         self._start_signal, starter = os.pipe()
@@ -74,7 +78,6 @@ class Supervisor:
         self._children: dict[int, int] = {}  # by process id
         self._latest: dict[int, Report] = {}
         self._lives = dict.fromkeys(order.agents, 0)
-        self.reply(Bound(self._addresses))
 
     @property
     def started(self) -> bool:
@@ -88,11 +91,18 @@ class Supervisor:
     def stages(self) -> set[str]:
         return {report.stage for report in self._latest.values()}
 
-    def _listen(self, agent: int, private: Path) -> None:
+    @property
+    def round(self) -> int:
+        """That of the median agent here."""
+        return int(np.sort(self._vitals[self._order.agents, 1])[len(self._local) // 2])
+
+    def _listen(self, agent: int, private: Path, cleanup: ExitStack) -> None:
         name = self._topology.names[agent]
         wanted = self._endpoints.address(agent, self._order.interface, str(private))
         self._listeners[agent], address = listen(wanted, f"agent {name}")
-        self._addresses[name] = advertised(address, self._order.interface)
+        if self._topology.site(agent).address:  # libzmq does not remove a path that it was handed
+            cleanup.callback(remove_stale, address, in_use=False)
+        self.addresses[name] = advertised(address, self._order.interface)
 
     def reply(self, reply: Reply) -> None:
         if isinstance(reply, Report):
@@ -100,7 +110,7 @@ class Supervisor:
         send(self._replies, reply)
 
     def launch(self, order: Launch) -> None:
-        self._addresses, self._cars = order.addresses | self._addresses, order.cars
+        self.addresses, self._plans = order.addresses | self.addresses, order.devices
         self._has_the_machine = linux.is_idle()
         gc.freeze()  # or each child's collector would copy every page
         for agent in self._order.agents:
@@ -115,11 +125,12 @@ class Supervisor:
 
     def _assignment(self, agent: int, first_round: int) -> Assignment:
         population, names = self._population, self._topology.names
+        devices, plan = self._devices, self._plans.get(names[agent])
         keys, keyed, name = self._keys, self._endpoints.keyed, names[agent]
         receivers = (names[each] for each in self._topology.graph.receivers_of(agent))
         senders = [
             Sender(
-                address := self._addresses.get(names[sender], self._nowhere),
+                address := self.addresses.get(names[sender], self._nowhere),
                 population.rates[sender],
                 int(population.audience[sender]),
                 local=sender in self._local and address.startswith("ipc"),
@@ -133,7 +144,7 @@ class Supervisor:
             float(population.phases[agent]),
             first_round,
             log_path(Path(self._order.folder), agent, self._lives[agent]),
-            self._addresses[names[agent]],
+            self.addresses[names[agent]],
             self._listeners[agent].fileno(),
             Credentials(keys.pair(name), keys.admitting(receivers)) if keyed[agent] else None,
             senders,
@@ -141,7 +152,7 @@ class Supervisor:
             self._start_signal,
             self._start_time,
             self._vitals[agent],
-            self._cars.get(name),
+            partial(devices.attach, plan) if devices and plan else nullcontext,
         )
 
     def _fork(self, agent: int, first_round: int) -> None:
@@ -215,8 +226,7 @@ class Supervisor:
     def _seal_log(self, agent: int, status: str, error: str | None) -> int:
         """End the log of an agent that could not. Returns the first round that it did not take."""
         log = Log(log_path(Path(self._order.folder), agent, self._lives[agent]))
-        last = next(log.blocks(backwards=True), None) if log.path.exists() else None
-        round = int(max(self._vitals[agent, 1], last.round[-1] if last else -1)) + 1
+        round = max(int(self._vitals[agent, 1]), log.last_round()) + 1
         elapsed = time.monotonic() - self._start_time[0] if self.started else 0.0
         with suppress(RunError):  # the disk is full, and the agents have said so
             log.seal(status, error, round, float(elapsed))
@@ -245,7 +255,21 @@ class Supervisor:
 
 
 def _cause(code: int) -> str:
-    return f"killed by {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
+    if code >= 0:
+        return f"exited with status {code}"
+    names = {each.value: each.name for each in signal.Signals}  # real-time signals have none
+    return f"killed by {names.get(-code, f'signal {-code}')}"
+
+
+def _allow_open_files(least: int) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 2 * least + 256  # room for connections that are being replaced, and for the behavior
+    if hard != resource.RLIM_INFINITY:
+        if hard < least:
+            raise RunError(f"this run needs {least} open files, but `ulimit -n` allows {hard}")
+        wanted = min(wanted, hard)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def send(descriptor: int, reply: Reply) -> None:

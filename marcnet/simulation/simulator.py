@@ -18,11 +18,12 @@ from marcnet.simulation.batch_check import CheckedBatch
 from marcnet.simulation.cohorts import Cohort, form_cohorts
 from marcnet.simulation.virtual_network import VirtualNetwork
 from marcnet.topology.catalog import check_admission
+from marcnet.topology.devices import Simulated
+from marcnet.topology.footprint import check_memory
 from marcnet.topology.population import Population
 from marcnet.topology.resolved import Topology
-from marcnet.vehicles.motion.driving import Driving
 
-OpenLog = Callable[[Cohort, Driving | None], Recorder]
+OpenLog = Callable[[Cohort, Simulated | None], Recorder]
 
 _FEW = 1000  # agents; a job with no more has time to check each of its batches
 
@@ -45,6 +46,7 @@ def check_simulable(topology: Topology) -> None:
         raise InputError(
             f"{topology.source}: agents.{name}.external: only `marcnet up` can reach that agent"
         )
+    check_memory(topology)
     check_admission(topology)
 
 
@@ -59,7 +61,8 @@ class Simulator:
         self.population, self._open_log = population, open_log
         self.cohorts = form_cohorts(population)
         first, run = population.topologies[0], population.run
-        self.driving = Driving(population) if first.cars else None
+        devices = first.open_devices()
+        self.devices = devices.simulate(population) if devices else None
         self._lockstep, self._follows = run.lockstep, first.is_judged
         self._honest_are_done = False
         self._checked = self._batches_to_check()
@@ -129,8 +132,8 @@ class Simulator:
                     judge.advance(judge.judged + judge.window)
                 yield passed
                 passed += 1
-            if self.driving:
-                self.driving.advance(time)
+            if self.devices:
+                self.devices.advance(time)
             # Those who share a turn all step before any of them is heard.
             group = [each for each in groups[rate, turn] if not each[1].ending]
             for number, cohort in group:
@@ -138,8 +141,8 @@ class Simulator:
             for number, cohort in group:
                 agent = cohort.agent
                 network.post(number, round, agent.message if agent else None)
-                if self.driving:
-                    self.driving.follow(cohort)
+                if self.devices:
+                    self.devices.follow(cohort.members, agent)
                 if agent and agent.finished:
                     self._finish(network, number, cohort, time)
             if group:
@@ -160,7 +163,7 @@ class Simulator:
                 self._bury(cohort, str(death), round, time)
         if agent := cohort.agent:
             if self._open_log:
-                cohort.log = self._open_log(cohort, self.driving)
+                cohort.log = self._open_log(cohort, self.devices)
                 cohort.log.note_start(time)
             if cohort.track:
                 cohort.track.note(round, time, agent.present, agent.state)

@@ -8,28 +8,28 @@ from functools import partial
 from pathlib import Path
 from time import monotonic
 
-from marcnet.records.folder import Fate, Process, log_path, write_json, write_manifest
+from marcnet.records.folder import Fate, ProcessInfo, log_path, write_json, write_manifest
 from marcnet.records.outcome import conclude
 from marcnet.records.recorder import Recorder
 from marcnet.records.run import read_lives
 from marcnet.simulation.attempts import attempts
 from marcnet.simulation.batch_check import NotBatchSafe
 from marcnet.simulation.cohorts import Cohort
+from marcnet.topology.devices import Simulated
 from marcnet.topology.resolved import Topology
-from marcnet.vehicles.motion.driving import Driving
 
 Progress = Callable[[int, int], None]  # how much is done, and of how much
 
 
 def simulate(topology: Topology, folder: Path, began: float, progress: Progress | None) -> None:
-    def open_log(cohort: Cohort, driving: Driving | None) -> Recorder:
+    def open_log(cohort: Cohort, devices: Simulated | None) -> Recorder:
         assert cohort.agent
         agents = cohort.members.ravel().tolist()
         path = log_path(folder, agents[0], cohort.restarts)
-        curves = partial(driving.curves, cohort) if driving else None
-        return Recorder(path, agents, cohort.agent, car_curves=curves)
+        readings = partial(devices.readings, cohort.members) if devices else None
+        return Recorder(path, agents, cohort.agent, readings=readings)
 
-    here = Process(os.getpid(), "localhost")
+    here = ProcessInfo(os.getpid(), "localhost")
     write_manifest(folder, "sim", topology, dict.fromkeys(topology.names, here))
     booted, round, interrupted, simulator = monotonic(), 0, False, None
     try:
@@ -55,13 +55,13 @@ def simulate(topology: Topology, folder: Path, began: float, progress: Progress 
         if (ending := cohort.ending) and (cohort.error or ending.status != "finished")
         for agent in cohort.members.flat
     }
-    driving = simulator and simulator.driving
+    devices = simulator and simulator.devices
     outcome = conclude(
         topology,
         read_lives(folder),
         fates,
         verdict=simulator.judge.verdict() if simulator and not interrupted else None,
-        measured={name: x[0] for name, x in driving.metrics().items()} if driving else {},
+        measured={name: x[0] for name, x in devices.metrics().items()} if devices else {},
     )
     outcome.boot_seconds, outcome.rounds_per_second = booted - began, round / seconds
     outcome.interrupted |= interrupted

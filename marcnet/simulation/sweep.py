@@ -24,6 +24,7 @@ from marcnet.simulation.single import Progress
 from marcnet.simulation.trials import Job
 from marcnet.simulation.workers import run_jobs
 from marcnet.topology.experiment import Experiment
+from marcnet.topology.footprint import bytes_needed, how_many_fit
 from marcnet.topology.resolved import Topology, to_plain
 from marcnet.usercode import Snapshot
 from marcnet.usercode.fingerprint import fingerprint
@@ -34,6 +35,7 @@ MAX_CELLS = 10_000
 # Agents in one job: enough to hide NumPy's overhead, few enough to stay in the cache.
 # A user's class gets more, to hide the cost of the member that also steps alone.
 _BATCHED, _CHECKED, _ONE_BY_ONE = 5000, 20_000, 50
+_JOB_BYTES = 2**29
 _SLOW = 100_000  # steps of single agents, which take some seconds
 
 
@@ -101,6 +103,8 @@ def run_sweep(
     total = trials * len(cells)
     done = total - sum(len(span) for _, span in missing)
     workers = min(workers or linux.cores(), max(1, len(missing)))
+    largest = max(bytes_needed(each) * n for each, n in zip(samples, plan.job_sizes, strict=True))
+    workers = max(1, how_many_fit(largest, workers))
     _suggest_batching(samples, total - done)
     if workers > 1 or cluster:
         code.pack()
@@ -142,11 +146,12 @@ def _cells(
 
 def _job_size(experiment: Experiment, topology: Topology, trials: int, cells: int) -> int:
     """Never a function of the workers, so that they cannot change a result."""
-    if topology.cars and experiment.redrawn:
-        return 1  # a batch of cars shares one list of who is honest
+    if topology.devices and experiment.redrawn:
+        return 1  # a batch of devices shares one list of who is honest
     agents = _BATCHED if all(map(is_built_in, topology.roles)) else _CHECKED
     agents = agents if all(map(is_batch_safe, topology.roles)) else _ONE_BY_ONE
     most = agents / len(topology.names) / math.sqrt(topology.size)
+    most = min(most, _JOB_BYTES / bytes_needed(topology))
     jobs = max(math.ceil(trials / max(1, most)), 2 if cells == 1 else 1)
     return math.ceil(trials / jobs)
 
@@ -181,7 +186,7 @@ def _fingerprint(
     settings = [replace(sample, code=None) for sample in samples]
     inputs = [settings, redrawn, sorted(code.sources.items())]
     digest = sha256(msgspec.json.encode(inputs, enc_hook=to_plain))
-    for _, cls in sorted(code.classes.items()):
+    for _, cls in sorted(code.objects.items()):
         digest.update(b"".join(fingerprint(cls)))
     for path in map(Path, sorted(_versions(files))):
         digest.update(path.read_bytes() if path.is_file() else b"")

@@ -73,7 +73,7 @@ def _enter(simulator: Simulator, part: Part) -> list[tuple[str, Array]]:
             part.error = part.error or f"{agent} raised:\n{ending.error}"
 
     cls, curves = population.topologies[0].main_class, list[tuple[str, Array]]()
-    measured = simulator.driving.metrics() if simulator.driving else {}
+    measured = simulator.devices.metrics() if simulator.devices else {}
     for trial, row in enumerate(rows if reported or measured else ()):
         agents = slice(population.first_member[trial], population.first_member[trial + 1])
         scores = card.scores(cls, agents, population.faulty[agents])

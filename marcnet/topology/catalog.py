@@ -62,8 +62,9 @@ class Catalog:
         except (TypeError, NameError) as error:
             raise InputError(f"{key}: a typed field of {kind} cannot be used: {error}") from None
         paths = []
-        for name, value in msgspec.structs.asdict(table).items():
-            if name in parameters and table.__annotations__[name] in (Code, Code | None):
+        for field in msgspec.structs.fields(table):
+            name, value = field.name, getattr(table, field.name)
+            if name in parameters and field.type in (Code, Code | None):
                 parameters[name] = self.reference(value, f"{key}.{name}")
                 self.load(parameters[name], f"{key}.{name}")
             elif isinstance(value, Path):
@@ -109,7 +110,7 @@ class Catalog:
         code = usercode.current()
         code.take_in(source, code.folders)  # for hosts, even if the class is at hand here
         if source == "__main__":
-            code.classes[text] = self.load(text, key)
+            code.objects[text] = self.load(text, key)
         return text
 
     def _existing(self, path: Path, key: str) -> Path:

@@ -3,14 +3,16 @@
 import copy
 import os
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from marcnet.errors import InputError, suggest
+from marcnet.errors import InputError, check_utf8, suggest
 
 MAX_FILE_BYTES = 64 * 2**20
+MAX_DEPTH = 32
+_TOO_DEEP = f"has lists or tables nested more than {MAX_DEPTH} deep"
 
 Settings = Mapping[str, Any] | Iterable[str]
 
@@ -47,6 +49,11 @@ def read_document(path: Path, settings: Settings = ()) -> Document:
         raise InputError("is not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"is not valid TOML: {error}{_syntax_help(text, str(error))}") from None
+    except RecursionError:
+        raise InputError(_TOO_DEEP) from None
+    except ValueError as error:  # a null byte in the path, or a number of thousands of digits
+        raise InputError(f"cannot be read: {error}") from None
+    _check_depth(tables)
     changes = as_mapping(settings)
     case, cases = changes.get("case", tables.get("case")), tables.get("cases", {})
     if case is not None and isinstance(cases, dict):
@@ -56,7 +63,28 @@ def read_document(path: Path, settings: Settings = ()) -> Document:
         _merge(tables, [], cases[str(case)])
     for key in sorted(changes, key=lambda key: len(_split_key(key))):  # a table, then its parts
         _assign(tables, _split_key(key), changes[key])
+    _check_depth(tables)
+    check_utf8(*_texts(changes))
     return Document(path, tables, repr(list(changes.values())))
+
+
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        inner = (each.values() if isinstance(each, dict) else each for each in level)
+        if not (
+            level := [item for items in inner for item in items if isinstance(item, dict | list)]
+        ):
+            return
+    raise InputError(_TOO_DEEP)
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _texts(item)
+    elif isinstance(value, str):
+        yield value
 
 
 def _syntax_help(text: str, error: str) -> str:
@@ -85,7 +113,11 @@ def split_setting(setting: str) -> tuple[str, str]:
 def parse_value(text: str) -> Any:
     """A TOML value, or else a bare word."""
     try:
-        return tomllib.loads(f"value = {text}")["value"]
+        table = tomllib.loads(f"value = {text}")
+        _check_depth(table)
+        return table["value"]
+    except RecursionError:
+        raise InputError(f"a setting {_TOO_DEEP}") from None
     except tomllib.TOMLDecodeError:
         if text.startswith(("[", "{", '"', "'")):
             raise InputError(

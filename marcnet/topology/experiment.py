@@ -16,7 +16,8 @@ from marcnet import usercode
 from marcnet.core.arrays import Array
 from marcnet.core.randomness import derive, trial_keys
 from marcnet.core.settings import LinkEffects, Role, RunSettings
-from marcnet.errors import InputError
+from marcnet.errors import InputError, check_utf8
+from marcnet.topology import devices
 from marcnet.topology.catalog import Catalog, as_table
 from marcnet.topology.document import Settings, as_mapping, read_document
 from marcnet.topology.events import (
@@ -39,10 +40,9 @@ from marcnet.topology.schema import (
     PlacementTable,
     Raw,
     validate,
+    with_tables,
 )
 from marcnet.topology.sources import read_source
-from marcnet.vehicles.checks import check_cars, read_car
-from marcnet.vehicles.settings import Cars
 
 DEFAULT_BEHAVIOR = "trust"
 DEFAULT_RATE = 100.0
@@ -55,6 +55,8 @@ def _naming(path: Path) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from error.__cause__
+    except OSError as error:  # such as a path in it that is too long
+        raise InputError(f"{path}: {str(error.filename)[:200]}: {error.strerror}") from None
 
 
 class Experiment:
@@ -63,14 +65,17 @@ class Experiment:
     ) -> None:
         """Several experiments share one snapshot of the user's code if they are given it."""
         self.path = Path(file)
+        check_utf8(self.path.absolute(), Path.cwd())
         self.code = code or usercode.Snapshot.beside(self.path)
         usercode.use(self.code)
         with _naming(self.path):
             self.document = read_document(self.path, self.code.adopt(as_mapping(settings)))
-            self.file = validate(self.document.tables, FileTable, "")
+            shared = (f"{kind}s" for kind in devices.installed())
+            self.file = validate(self.document.tables, with_tables(FileTable, *shared), "")
             self.seed = secrets.randbelow(2**31) if self.file.seed is None else self.file.seed
-            self._cars = _fleet_settings(self.file)
-            self.run = _run_settings(({"space": "circle"} if self._cars else {}) | self.file.run)
+            self._device = kind = _device_kind(self.file)
+            usual = devices.device_class(kind).run_defaults if kind else {}
+            self.run = _run_settings({**usual, **self.file.run})
             self._graph_table = validate(self.file.graph, GraphTable, "graph")
             self._events = read_events(self.file.events, self.run)
             self._catalog = Catalog(self.document, self.run.context(str(self.path)))
@@ -84,16 +89,17 @@ class Experiment:
 
     def _read_agents(self) -> None:
         """Entry 0 of `_roles`, `_starts` and `_sites` is the default; then one for each table."""
-        file = self.file
-        validate(file.defaults, AgentTable, "defaults")
+        file, schema = self.file, with_tables(AgentTable, *devices.installed())
+        validate(file.defaults, schema, "defaults")
         own: dict[str, Raw] = {"defaults": {}}
         own |= {f"agents.{name}": table for name, table in file.agents.items()}
         for key, table in own.items():
-            validate(table, AgentTable, key)
-        tables = {key: validate(file.defaults | t, AgentTable, key) for key, t in own.items()}
+            validate(table, schema, key)
+        tables = {key: validate(file.defaults | t, schema, key) for key, t in own.items()}
         self._roles = [self._role(tables[key], own[key], key) for key in own]
         self._starts = _starts(tables, self._roles, self._catalog.state_sizes, self.run)
         self._sites = [self._site(table, key) for key, table in tables.items()]
+        self._read_devices(own)
         many = isinstance(file.faults, list)
         self._placements = []
         for i, raw in enumerate(file.faults if isinstance(file.faults, list) else [file.faults]):
@@ -132,12 +138,27 @@ class Experiment:
             raise InputError("defaults.address: each agent needs its own; move it to their tables")
         if table.external and not table.address:
             raise InputError(f"{key}.external: needs the `address` at which that agent publishes")
-        car = None
-        if table.car is not None:
-            car = read_car(
-                self.file.defaults.get("car", {}) | table.car, self._catalog, f"{key}.car"
-            )
-        return Site(table.host, table.address, table.external, car, table.key)
+        return Site(table.host, table.address, table.external, table.key)
+
+    def _read_devices(self, own: dict[str, Raw]) -> None:
+        """An agent's device takes each key from its own table, or else from that of `defaults`."""
+        if kind := self._device:
+            read, resolve = devices.device_class(kind).read, self._catalog.reference
+            self._shared_device = read(getattr(self.file, f"{kind}s") or {}, f"{kind}s", resolve)
+            usual = self.file.defaults.get(kind)
+            self._own_devices = [
+                read((usual or {}) | table.get(kind, {}), f"{key}.{kind}", resolve)
+                if usual is not None or kind in table
+                else None
+                for key, table in own.items()
+            ]
+
+    def _devices_of(self, graph: Graph, table_of: Array) -> devices.DeviceTables | None:
+        if not self._device:
+            return None
+        tables = zip(graph.names, (self._own_devices[number] for number in table_of), strict=True)
+        own = {name: table for name, table in tables if table is not None}
+        return devices.DeviceTables(self._device, self._shared_device, own)
 
     def _read_links(self) -> None:
         """Entry 0 of `_effects` is the default; then one for each override."""
@@ -208,10 +229,11 @@ class Experiment:
             effect_of,
             link_events(self._events, graph, both),
             {graph.names[agent]: self._sites[table_of[agent]] for agent in placed},
-            self._cars,
+            self._devices_of(graph, table_of),
             code=self.code,
         )
-        check_cars(topology)
+        if opened := topology.open_devices():
+            opened.check()
         files = {*map(str, self._catalog.files), *self.code.sources}
         return replace(topology, files=tuple(sorted(files)))
 
@@ -242,11 +264,16 @@ class Experiment:
         return tuple(distinct.values()), renumbered[role_of]
 
 
-def _fleet_settings(file: FileTable) -> Cars | None:
-    tables = [file.defaults, *file.agents.values()]
-    if file.cars is None and not any(isinstance(t, dict) and "car" in t for t in tables):
-        return None
-    return validate(file.cars or {}, Cars, "cars")
+def _device_kind(file: FileTable) -> str | None:
+    tables = [each for each in (file.defaults, *file.agents.values()) if isinstance(each, dict)]
+    kinds = [
+        kind
+        for kind in devices.installed()
+        if getattr(file, f"{kind}s") is not None or any(kind in table for table in tables)
+    ]
+    if len(kinds) > 1:
+        raise InputError(f"a run has one kind of device, not {' and '.join(kinds)}")
+    return kinds[0] if kinds else None
 
 
 def _run_settings(table: Raw) -> RunSettings:

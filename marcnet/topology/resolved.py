@@ -13,8 +13,8 @@ from marcnet.core.arrays import Array
 from marcnet.core.behavior import Behavior
 from marcnet.core.context import Context
 from marcnet.core.settings import LinkEffects, Role, RunSettings
+from marcnet.topology.devices import Devices, DeviceTables, device_class
 from marcnet.topology.graph import Graph
-from marcnet.vehicles.settings import Car, Cars
 
 
 class Start(Struct, frozen=True):
@@ -25,12 +25,11 @@ class Start(Struct, frozen=True):
 
 
 class Site(Struct, frozen=True):
-    """Where an agent runs, and what it drives."""
+    """Where an agent runs."""
 
     host: str | None = None
     address: str | None = None
     external: bool = False
-    car: Car | None = None
     key: str | None = None  # an external agent's public one
 
 
@@ -46,7 +45,7 @@ class Topology(Struct, frozen=True, eq=False):
 
     source: str
     seed: int
-    trial: int
+    trial: int  # picks the draws
     run: RunSettings
     graph: Graph
     roles: tuple[Role, ...]
@@ -57,7 +56,7 @@ class Topology(Struct, frozen=True, eq=False):
     effect_of: Array
     link_events: tuple[LinkEvent, ...] = ()
     sites: dict[str, Site] = {}
-    cars: Cars | None = None
+    devices: DeviceTables | None = None
     files: tuple[str, ...] = ()  # plug-ins and data that the agents read
     code: usercode.Snapshot | None = None  # not stored with a run
 
@@ -95,8 +94,18 @@ class Topology(Struct, frozen=True, eq=False):
         return external
 
     @property
-    def fleet(self) -> dict[str, Car]:
-        return {name: site.car for name, site in self.sites.items() if site.car}
+    def local(self) -> Array:
+        """The agents that marcnet runs on this machine."""
+        local = ~self.external
+        local[[agent for agents in self.hosts.values() for agent in agents]] = False
+        return local
+
+    def open_devices(self) -> Devices | None:
+        return device_class(self.devices.kind)(self) if self.devices else None
+
+    @property
+    def device_agents(self) -> list[str]:
+        return list(self.devices.own) if self.devices else []
 
     @property
     def hosts(self) -> dict[str, list[int]]:
@@ -166,9 +175,11 @@ class Topology(Struct, frozen=True, eq=False):
             return item
 
         changes = {
-            name: msgspec.convert(changed(msgspec.to_builtins(getattr(self, name))), kind)
-            for name, kind in self.__annotations__.items()
-            if name in ("source", "roles", "sites", "files")
+            each.name: msgspec.convert(
+                changed(msgspec.to_builtins(getattr(self, each.name))), each.type
+            )
+            for each in msgspec.structs.fields(self)
+            if each.name in ("source", "roles", "devices", "files")
         }
         code = (self.code or usercode.Snapshot.beside(self.source)).moved(move)
         return msgspec.structs.replace(self, **changes, code=code)

@@ -1,7 +1,8 @@
 """The tables of a topology file, and the one function that validates them."""
 
 import re
-from typing import Annotated, Any, Literal, TypeVar
+from functools import cache
+from typing import Annotated, Any, Literal, TypeVar, cast
 
 import msgspec
 from msgspec import Meta
@@ -36,7 +37,6 @@ class FileTable(Table, frozen=True):
     agents: dict[str, Any] = {}
     faults: Raw | list[Raw] = []
     events: list[Raw] = []
-    cars: Raw | None = None
     case: str | None = None
     cases: dict[str, Raw] = {}
 
@@ -71,7 +71,6 @@ class AgentTable(Table, frozen=True):
     address: Annotated[str, Meta(pattern=r"^(tcp://[^/]+:\d{1,5}|ipc://.+)$")] | None = None
     external: bool = False
     key: str | None = None
-    car: Raw | None = None
 
 
 class PlacementTable(Table, frozen=True):
@@ -99,6 +98,13 @@ class EventTable(Table, frozen=True):
 
 
 T = TypeVar("T", bound=msgspec.Struct)
+
+
+@cache
+def with_tables(table: type[T], *names: str) -> type[T]:
+    """The same table with further keys, each an optional table that someone else validates."""
+    fields: Any = [(name, Raw | None, None) for name in names]
+    return cast(type[T], msgspec.defstruct(table.__name__, fields, bases=(table,), frozen=True))
 
 
 def validate(value: Any, table: type[T], key: str) -> T:

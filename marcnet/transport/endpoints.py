@@ -3,10 +3,15 @@
 Whatever can be reached from another machine is keyed, and no setting turns that off.
 """
 
+import errno
+import os
 import socket
 import struct
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from ipaddress import ip_address
+from pathlib import Path
 
 import numpy as np
 
@@ -15,6 +20,7 @@ from marcnet.errors import InputError, RunError
 from marcnet.topology.resolved import Topology
 
 LOOPBACK, ANYWHERE = "127.0.0.1", "0.0.0.0"
+_LONGEST_PATH = 100  # bytes in the path of a Unix socket, on every system
 
 
 def split(address: str) -> tuple[str, int]:
@@ -47,11 +53,33 @@ def own_address(towards: str) -> str:
         return str(route.getsockname()[0])
 
 
+@contextmanager
+def private_folder() -> Iterator[Path]:
+    """A folder for sockets that only this user can enter, and so reach."""
+    fits = len(os.fsencode(tempfile.gettempdir())) < _LONGEST_PATH - 32
+    with tempfile.TemporaryDirectory(prefix="marcnet-", dir=None if fits else "/tmp") as folder:
+        yield Path(folder)
+
+
+def remove_stale(address: str, in_use: bool = True) -> None:
+    """Remove the socket at an ipc address; if it may be `in_use`, only where nobody answers."""
+    if address.startswith("ipc://") and (path := Path(address[6:])).is_socket():
+        with socket.socket(socket.AF_UNIX) as caller:
+            caller.setblocking(False)
+            if not in_use or caller.connect_ex(str(path)) == errno.ECONNREFUSED:
+                path.unlink(missing_ok=True)
+
+
 def listen(address: str, who: str) -> tuple[socket.socket, str]:
     """A socket for ZeroMQ to take over, and its address with the port filled in."""
     try:
         if address.startswith("ipc://"):
             path = address.removeprefix("ipc://")
+            if len(os.fsencode(path)) > _LONGEST_PATH:
+                raise RunError(
+                    f"{who} cannot listen at {address}: the limit is {_LONGEST_PATH} bytes"
+                )
+            remove_stale(address)
             listener = socket.create_server(path, family=socket.AF_UNIX, backlog=4096)
         else:
             listener = socket.create_server(split(address), backlog=4096)

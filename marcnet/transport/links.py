@@ -1,4 +1,4 @@
-"""All of one agent's links: what they deliver to its mailbox, and which of them are alive."""
+"""All of one agent's links: the sockets, joined to the rules and to its mailbox."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,11 +9,12 @@ import zmq
 
 from marcnet.core.agent import Agent
 from marcnet.core.arrays import Array
-from marcnet.runtime.control import Timing
 from marcnet.transport import frames
 from marcnet.transport.curve import Credentials, KeyPair
+from marcnet.transport.liveness import Liveness
 from marcnet.transport.neighbor import Neighbor
 from marcnet.transport.sockets import Publisher, Subscriber
+from marcnet.transport.timing import Timing
 
 
 @dataclass(frozen=True)
@@ -73,10 +74,8 @@ class Links:
             )
             for each, neighbor in zip(senders, self.neighbors, strict=True)
         ]
-        self._silent = [False] * len(senders)
         self._kept = [False] * len(senders)
-        self._awake_since = self._pulsed_at = monotonic()
-        self._stuck_at = (-1, 0.0)  # a round, and when a pulse first found us there
+        self._liveness = Liveness(self.neighbors, timing, lockstep, monotonic())
         self._finished = False
         self.publish()
         self.publisher.read()
@@ -113,11 +112,14 @@ class Links:
                     subscriber.read()
                     if neighbor.is_awaited(round):
                         return False
-        if round < self.publisher.limit:
+        window, liveness = self.publisher.window, self._liveness
+        if round < window.limit:
             return True
-        since = monotonic() - self._timing.deadline
-        held = self.publisher.must_wait(round, 0.0 if self._awake_since > since else since)
-        return not held or self._waited(monotonic()) > 3 * self._timing.patience
+        self.publisher.read()
+        now = monotonic()
+        since = now - self._timing.deadline
+        held = window.is_full(round, 0.0 if liveness.awake_since > since else since)
+        return not held or liveness.waited(round, now) > 3 * self._timing.patience
 
     def deliver_round(self) -> None:
         round = self._agent.round
@@ -150,49 +152,21 @@ class Links:
             self._kept = final
             self._agent.mailbox.keep_forever(np.array(final))
 
-    def pulse(self, now: float, judging: bool) -> None:
+    def pulse(self, now: float, under_way: bool) -> None:
         """Show that we are alive and, once the run is under way, see who else is."""
-        timing = self._timing
-        if not judging or now - self._pulsed_at > 3 * timing.pulse:
-            self._awake_since = now  # silence counts only while we were listening
-        self._pulsed_at = now
-        if self._stuck_at[0] != self._agent.round or not judging:
-            self._stuck_at = (self._agent.round, now)
-        if not self._finished:
-            self.publisher.flags = frames.WAITING if self._lockstep and self._waited(now) else 0
-        self.publisher.pulse()
+        round = self._agent.round
         self.acknowledge()
-        for row, subscriber in enumerate(self._subscribers):
+        for subscriber in self._subscribers:
             subscriber.pulse()
-            if judging and not subscriber.neighbor.final:
-                self._judge(row, subscriber, now)
-
-    def _waited(self, now: float) -> float:
-        round, since = self._stuck_at
-        return now - max(since, self._awake_since) if round == self._agent.round else 0.0
-
-    def _judge(self, row: int, subscriber: Subscriber, now: float) -> None:
-        neighbor, timing = subscriber.neighbor, self._timing
-        silence = now - max(neighbor.heard_at, self._awake_since)
-        dialing = (
-            subscriber.dialed_at > neighbor.heard_at
-        )  # a new subscriber keeps trying by itself
-        if silence > timing.redial and (
-            not dialing or now - subscriber.dialed_at > 5 * timing.redial
-        ):
-            subscriber.redial(now)
-        if silence > timing.deadline and not self._silent[row]:
-            self._silent[row] = True
-            self._on_event("silent", row)
-        elif self._silent[row] and now - neighbor.heard_at < timing.deadline:
-            self._silent[row] = False
-            self._on_event("back", row)
-        if self._lockstep and neighbor.is_awaited(self._agent.round):
-            # One that waits for another must get the time to give that one up first.
-            patience = timing.patience * (3 if neighbor.waiting else 1)
-            if silence > timing.deadline or self._waited(now) > patience:
-                neighbor.given_up = True
-                self._on_event("deadline", row)
+        for finding, row in self._liveness.pulse(now, round, under_way):
+            if finding == "redial":
+                self._subscribers[row].redial()
+            else:
+                self._on_event(finding, row)
+        if not self._finished:
+            is_waiting = self._lockstep and self._liveness.waited(round, now)
+            self.publisher.flags = frames.WAITING if is_waiting else 0
+        self.publisher.pulse()
 
     def keep_alive(self) -> None:
         """For while the behavior keeps the event loop from its pulse."""

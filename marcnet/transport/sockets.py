@@ -22,6 +22,7 @@ from marcnet.core.message import Message
 from marcnet.transport import frames
 from marcnet.transport.curve import Credentials, Gatekeeper, KeyPair, pin, sender
 from marcnet.transport.neighbor import Neighbor
+from marcnet.transport.window import Window
 
 # The wrappers' enums and keyword handling cost more than the calls themselves.
 _Plain: Any = zmq.backend.Socket
@@ -48,11 +49,10 @@ class Publisher:
         credentials: Credentials | None = None,
     ) -> None:
         """`window` is 1 in async mode, where only the newest round matters."""
-        self._receivers, self._window, self._on_progress = receivers, window, on_progress
+        self._receivers, self._on_progress = receivers, on_progress
+        self.window = Window(window, receivers)
         self._epoch = secrets.randbits(32)
         self._history: deque[frames.Frame] = deque(maxlen=window)
-        self._acknowledged: dict[str, tuple[int, float]] = {}
-        self.limit = window - 1  # `must_wait` can be false up to this round
         self.flags = 0
         self._reads = self._resends = 0
         self._resend_due = self._sent = False
@@ -110,8 +110,7 @@ class Publisher:
             if not self._resend_due or self._resends > len(self._receivers):
                 return
             self._resend_due, self._resends = False, self._resends + 1
-            everyone = len(self._acknowledged) == len(self._receivers) > 0
-            self.repeat(min(used for used, _ in self._acknowledged.values()) if everyone else 0)
+            self.repeat(self.window.oldest_needed)
 
     def _hear(self, data: bytes, key_holder: str | None = None) -> None:
         if data[:1] == frames.SUBSCRIBE:
@@ -121,22 +120,8 @@ class Publisher:
                 name, round = frames.decode_acknowledgement(data[1:])
             except frames.Undecodable:
                 return
-            if name in self._receivers and (name == key_holder or not self._gate):
-                self._acknowledged[name] = (round, monotonic())
-
-    def must_wait(self, round: int, heard_since: float) -> bool:
-        """Whether one more round would push out one that a live receiver still needs.
-
-        A receiver that has fallen out of the window holds nobody back until it is in it again.
-        """
-        self.read()
-        limits = [
-            used + self._window - 1
-            for used, heard_at in self._acknowledged.values()
-            if heard_at >= heard_since
-        ]
-        self.limit = min([round + self._window // 4, *(each for each in limits if each >= round)])
-        return self.limit == round
+            if name == key_holder or not self._gate:
+                self.window.acknowledge(name, round, monotonic())
 
     def close(self) -> None:
         asyncio.get_running_loop().remove_reader(self.socket.FD)
@@ -168,7 +153,6 @@ class Subscriber:
         self._loop = asyncio.get_running_loop()
         self._junk = 0
         self._monitor: zmq.Socket[bytes] | None = None
-        self.dialed_at = 0.0
         self._dial()
 
     def _dial(self) -> None:
@@ -195,11 +179,9 @@ class Subscriber:
         self._loop.add_reader(socket.FD, self._on_readable)
         self._loop.call_soon(self._on_readable)
 
-    def redial(self, now: float) -> None:
+    def redial(self) -> None:
         """A subscriber never recovers from a silent reboot, and holds a partition's backlog."""
         self.close()
-        self.neighbor.believes_any_round = True
-        self.dialed_at = now
         self._dial()
 
     def close(self) -> None:

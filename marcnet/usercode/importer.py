@@ -105,8 +105,8 @@ class _Importer:
             path, snapshot = plugin_file(reference), self.snapshot
             package = _finder.enter(self.package(str(path.parent)) if path else self.package())
             source, _, name = reference.rpartition(":")
-            if reference in snapshot.classes:
-                found = snapshot.classes[reference]
+            if reference in snapshot.objects:
+                found = snapshot.objects[reference]
             elif reference in snapshot.pickled:
                 found = pickle.loads(snapshot.pickled[reference])
             else:

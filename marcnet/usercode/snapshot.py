@@ -1,8 +1,8 @@
 """The text of a run's plug-ins, and of the user's modules that they import."""
 
 import ast
+import os
 import re
-import secrets
 import site
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -22,16 +22,16 @@ class Snapshot(Struct, dict=True):
 
     folders: tuple[str, ...] = ()  # searched after a plug-in's own: the topology's, and this one
     sources: dict[str, bytes] = {}  # by absolute path
-    pickled: dict[str, bytes] = {}  # `classes`, for other processes of this user; never stored
-    id: str = field(default_factory=lambda: secrets.token_hex(6))
+    pickled: dict[str, bytes] = {}  # `objects`, for other processes of this user; never stored
+    id: str = field(default_factory=lambda: os.urandom(6).hex())
 
     @classmethod
     def beside(cls, topology: str | Path) -> "Snapshot":
         return cls(tuple(dict.fromkeys([str(Path(topology).absolute().parent), str(Path.cwd())])))
 
     @cached_property
-    def classes(self) -> dict[str, Any]:
-        """The classes that were handed over as objects, as in a notebook, by reference."""
+    def objects(self) -> dict[str, Any]:
+        """What has no file and was handed over as an object, as in a notebook, by reference."""
         return {}
 
     def adopt(self, value: Any) -> Any:
@@ -44,14 +44,14 @@ class Snapshot(Struct, dict=True):
             return value
         reference = f"{value.__module__}:{value.__qualname__}"
         if not is_installed(value.__module__.partition(".")[0]) or "<locals>" in reference:
-            while self.classes.setdefault(reference, value) is not value:
+            while self.objects.setdefault(reference, value) is not value:
                 reference += "'"  # another class of the same name, as a factory makes them
         return reference
 
     def pack(self) -> None:
-        """Make `classes` fit to go to another process."""
-        for reference in self.classes.keys() - self.pickled.keys():
-            self.pickled[reference] = _by_value(self.classes[reference])
+        """Make `objects` fit to go to another process."""
+        for reference in self.objects.keys() - self.pickled.keys():
+            self.pickled[reference] = _by_value(reference, self.objects[reference])
 
     def moved(self, move: Callable[[str], str]) -> "Snapshot":
         """The same code on a machine where each path lies elsewhere."""
@@ -144,17 +144,23 @@ def _named_in(node: ast.AST, pattern: str) -> Iterator[tuple[int, str]]:
         yield 0, found[1]
 
 
-def _by_value(cls: type) -> bytes:
+def _by_value(reference: str, value: Any) -> bytes:
+    """With its code, since another process may lack its module or have a later edit of it."""
     import cloudpickle
 
-    module = sys.modules.get(cls.__module__, sys.modules["__main__"])
-    cloudpickle.register_pickle_by_value(module)
+    own = reference.partition(":")[0]
+    names = [name for name in sys.modules if name.startswith("marcnet_user_")]
+    names += [own] if own in sys.modules and not is_installed(own.partition(".")[0]) else []
+    modules = [sys.modules[name] for name in {*names}]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
     try:
-        return bytes(cloudpickle.dumps(cls))
+        return bytes(cloudpickle.dumps(value))
     except Exception as error:
         raise InputError(
-            f"{cls.__name__} cannot go to other processes: {error}; put it in a file, and name it "
-            f'as "file.py:{cls.__name__}"'
+            f"{reference} cannot go to other processes: {error}; put it in a file, and name it as "
+            '"file.py:name"'
         ) from None
     finally:
-        cloudpickle.unregister_pickle_by_value(module)
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)

@@ -13,8 +13,8 @@ import msgspec
 import zmq
 from msgspec import Struct
 
+from marcnet.fleet.keys import coordinator_pair
 from marcnet.transport.curve import Credentials, Gatekeeper, pin
-from marcnet.transport.keys import coordinator_pair
 from marcnet.vehicles.boards import Telemetry
 from marcnet.vehicles.settings import Car, Cars
 from marcnet.vehicles.tracking.natnet import Pose

@@ -1,13 +1,17 @@
 """A topology file's `[cars]` table and each agent's `car`. Units are metres, seconds, radians."""
 
 from collections.abc import Mapping
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, convert
 
 from marcnet.errors import InputError
 
+if TYPE_CHECKING:
+    from marcnet.topology.resolved import Topology
+
 TICK = 0.02  # seconds between a guard's commands to its board
+READINGS = ("car.x", "car.y", "car.yaw", "car.limited")  # logged beside the metrics
 
 # Every number has both bounds, which also keeps out TOML's `inf` and `nan`.
 Coordinate = Annotated[float, Meta(ge=-1000, le=1000)]
@@ -88,6 +92,12 @@ class Car(Struct, frozen=True, forbid_unknown_fields=True):
     min_volts: Annotated[float, Meta(ge=0, le=100)] | None = None
     warmup: Annotated[float, Meta(ge=0, le=120)] | None = None
     start: tuple[Coordinate, Coordinate, Annotated[float, Meta(ge=-6.3, le=6.3)]] | None = None
+
+
+def settings_of(topology: "Topology") -> tuple[Cars, dict[str, Car]]:
+    """The `[cars]` table, and each agent's car by name."""
+    assert topology.devices
+    return convert(topology.devices.shared, Cars), convert(topology.devices.own, dict[str, Car])
 
 
 def check_fleet(cars: Cars, fleet: Mapping[str, Car]) -> None:

@@ -18,7 +18,7 @@ def stop(target: str | Path | None = None, release: bool = False, set: Settings 
         from marcnet.fleet.runs import topology_of
         from marcnet.vehicles.arm import find_cars
 
-        if (topology := topology_of(target, set)).hosts and topology.cars:
+        if (topology := topology_of(target, set)).hosts and topology.devices:
             far, _, failures = find_cars(topology)  # started at boot, or left by a lost operator
             guards = far.guards
     answers = (orders.release if release else orders.stop)(guards)

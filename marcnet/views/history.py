@@ -10,7 +10,7 @@ from marcnet.errors import InputError
 from marcnet.records.outcome import LOST
 from marcnet.records.run import Run
 from marcnet.views.status import read_fates
-from marcnet.views.timeline import ALL, POSE, Span, Timeline, is_decibels
+from marcnet.views.timeline import ALL, Span, Timeline, is_decibels
 
 COMPONENTS = 4  # of a longer state, this many are drawn
 
@@ -26,7 +26,7 @@ def parse_span(start: float | None, stop: float | None) -> Span:
 
 
 def metric_label(name: str) -> str:
-    words = {"msd": "MSD", "rms": "RMS", "db": "(dB)", "car.limited": "share held back"}
+    words = {"msd": "MSD", "rms": "RMS", "db": "(dB)"}
     return " ".join(words.get(word, word) for word in name.split("_"))
 
 
@@ -67,15 +67,9 @@ class History:
         return np.where(present, np.take_along_axis(array, latest, 0), np.nan)
 
     @cached_property
-    def poses(self) -> list[Array]:
-        """The cars' x, y and heading, if there are any.
-
-        A car can drive sideways, so its heading is the state where that is an angle, not its yaw.
-        """
-        if len(self._timeline.pose) < len(POSE):
-            return []
-        x, y, yaw = (self._held(self._timeline.pose[name]) for name in POSE)
-        return [x, y, self.state[:, 0] if self.topology.run.circle else yaw]
+    def readings(self) -> dict[str, Array]:
+        """Those of the devices that are sampled like the state."""
+        return {name: self._held(samples) for name, samples in self._timeline.readings.items()}
 
     @cached_property
     def extremes(self) -> tuple[Array, Array]:
@@ -178,7 +172,11 @@ class History:
             return (10 * np.log10(each), 10 * np.log10(mean)) if is_decibels(name) else (each, mean)
 
     def metric_label(self, name: str) -> str:
-        return metric_label(name) + (", episode mean" if self.episode_starts is not None else "")
+        devices = self.topology.open_devices()
+        label = devices.labels.get(name) if devices else None
+        return (label or metric_label(name)) + (
+            ", episode mean" if self.episode_starts is not None else ""
+        )
 
     def role(self, agent: int) -> str:
         role = self.topology.role(agent)

@@ -1,9 +1,10 @@
 """What has become of each agent, as far as the run folder and this machine can tell."""
 
-import os
 import time
 
-from marcnet.records.folder import Fate, Outcome, Process
+import psutil
+
+from marcnet.records.folder import Fate, Outcome, ProcessInfo
 from marcnet.records.run import Run
 from marcnet.views.timeline import Timeline
 
@@ -20,14 +21,10 @@ def _is_growing(run: Run) -> bool:
     return time.time() - max(path.stat().st_mtime for path in files) < _QUIET_SECONDS
 
 
-def _may_be_running(process: Process, growing: bool) -> bool:
+def _may_be_running(process: ProcessInfo, growing: bool) -> bool:
     if process.host != "localhost":
         return growing
-    try:
-        os.kill(process.pid or 0, 0)
-    except OSError:
-        return False
-    return bool(process.pid)
+    return bool(process.pid and psutil.pid_exists(process.pid))
 
 
 def read_fates(run: Run, timeline: Timeline) -> tuple[list[Fate], bool]:

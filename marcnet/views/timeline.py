@@ -18,7 +18,6 @@ from marcnet.topology.resolved import Topology
 Span = tuple[float, float]
 
 ALL: Span = (0.0, math.inf)
-POSE = ("car.x", "car.y", "car.yaw")  # sampled like the state, since a mean of angles means nothing
 
 _MOST_MOMENTS = 1200
 _FEWEST_MOMENTS = 8
@@ -47,7 +46,9 @@ class Timeline:
         self.state, self.low, self.high = (self._blank(topology.size, agents) for _ in range(3))
         self.weights = self._blank(arcs)
         self.age = self._blank(arcs)  # NaN where the link gave nothing usable
-        self.pose: dict[str, Array] = {}
+        devices = topology.open_devices()
+        self._sampled = devices.sampled if devices else ()
+        self.readings: dict[str, Array] = {}
         self.sums: dict[str, Array] = {}  # (moments, 2, agents): each metric's total and count
         self.ends: dict[int, End | None] = {}  # of each agent's latest life
         self.silent = np.zeros(arcs, bool)  # the receiver has given up on the sender
@@ -130,10 +131,10 @@ class Timeline:
         self.weights[at[..., None], arcs] = block.weights[lasts]
         self.age[at[..., None], arcs] = np.where(block.usable[lasts], block.age[lasts], np.nan)
         for name, curve in block.metrics.items():
-            if name in POSE:
-                if name not in self.pose:
-                    self.pose[name] = self._blank(len(self.topology.names))
-                self.pose[name][at, agents] = curve[lasts]
+            if name in self._sampled:
+                if name not in self.readings:
+                    self.readings[name] = self._blank(len(self.topology.names))
+                self.readings[name][at, agents] = curve[lasts]
                 continue
             if name not in self.sums:
                 self.sums[name] = np.zeros((self._last + 1, 2, len(self.topology.names)))
@@ -156,7 +157,7 @@ class Timeline:
         keep_later(self.round, recorded, -1)
         keep_later(self.present, recorded, False)
         keep_later(self.state, recorded[:, None])
-        for array in self.pose.values():
+        for array in self.readings.values():
             keep_later(array, recorded)
         for array in (self.weights, self.age):
             keep_later(array, recorded[:, self.topology.graph.receivers])

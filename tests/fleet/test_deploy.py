@@ -9,9 +9,9 @@ import pytest
 from marcnet.errors import InputError
 from marcnet.fleet import bundle, ssh
 from marcnet.fleet.install import PARTS, Fleet, deploy, survey
+from marcnet.fleet.keys import read_keys
 from marcnet.fleet.onhost import store
 from marcnet.fleet.paths import path_on_host
-from marcnet.transport.keys import read_keys
 from tests.fleet.hosts import shell
 
 REPOSITORY = Path(__file__).parents[2]

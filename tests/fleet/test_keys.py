@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from marcnet.errors import InputError, RunError
+from marcnet.fleet.keys import fleet_keys, read_keys
 from marcnet.fleet.paths import folder_name
-from marcnet.transport.keys import COORDINATOR, fleet_keys, read_keys
+from marcnet.transport.keys import COORDINATOR
 
 SAMPLES = Path(__file__).parent / "samples"
 HOSTS = {"a": "car1", "b": None}

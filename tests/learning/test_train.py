@@ -120,7 +120,7 @@ def test_a_fleet_trains_on_this_machine_with_its_cars_still(workdir):
     settings = {"defaults.behavior": "d-ddpg", "agents.3.host": "localhost"}
     cars = ROOT / "topologies" / "cars.toml"
     training = marcnet.train(cars, settings, steps=5)
-    assert not training.topology.fleet and not training.topology.site(3).host
+    assert not training.topology.devices and not training.topology.site(3).host
     use = {"defaults.behavior": {"kind": "d-ddpg", "policy": str(training.folder)}}
     assert "car.x" in marcnet.sim(cars, use).agent(3).metrics
 

@@ -108,9 +108,9 @@ async def test_a_neighbor_with_a_valid_key_cannot_acknowledge_as_another():
             bob.acknowledge("ann", 2)  # which would hold the sender at round 9
             bob.acknowledge("bob", 5)
             async with asyncio.timeout(60):
-                while not publisher.must_wait(12, heard_since=0.0):
+                while not publisher.window.is_full(12, heard_since=0.0):
                     await asyncio.sleep(0.001)
-            assert not publisher.must_wait(9, heard_since=0.0)
+            assert not publisher.window.is_full(9, heard_since=0.0)
         finally:
             bob.close()
             publisher.close()
@@ -125,5 +125,5 @@ def test_a_host_is_believed_only_about_its_own_agents(write):
 
 
 def test_the_stored_startup_still_opens():
-    startup = read_startup((Path(__file__).parent / "samples/startup.json").read_bytes())
+    startup = read_startup((Path(__file__).parents[1] / "fleet/samples/startup.json").read_bytes())
     assert startup.launch.addresses == {"a": "tcp://192.0.2.1:24600", "b": "tcp://192.0.2.2:24600"}

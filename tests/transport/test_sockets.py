@@ -34,18 +34,14 @@ async def ends():
 async def test_a_late_subscriber_misses_nothing_and_nor_does_one_that_reconnects(ends):
     publisher, subscriber = ends
     await until(lambda: subscriber.neighbor.newest == 4)
-    subscriber.redial(0.0)
+    subscriber.redial()
     publisher.publish(5, np.array([5.0]), Layout(1, {}))
     await until(lambda: publisher.pulse() or subscriber.neighbor.newest == 5)
     assert [round for round, _, _ in subscriber.neighbor.pending] == [0, 1, 2, 3, 4, 5]
     assert (subscriber.neighbor.lost, subscriber.neighbor.rejected) == (0, 0)
 
 
-async def test_a_sender_waits_at_the_edge_of_its_window_for_a_live_receiver_only(ends):
+async def test_a_receivers_round_reaches_its_senders_window(ends):
     publisher, subscriber = ends
     subscriber.acknowledge("me", 2)
-    await until(lambda: publisher.must_wait(9, heard_since=0.0))
-    assert not publisher.must_wait(8, heard_since=0.0)
-    assert not publisher.must_wait(9, heard_since=float("inf"))
-    subscriber.acknowledge("me", 3)
-    await until(lambda: not publisher.must_wait(9, heard_since=0.0))
+    await until(lambda: publisher.window.is_full(9, heard_since=0.0))

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from marcnet.topology.experiment import Experiment
-from marcnet.vehicles.settings import Car
+from marcnet.vehicles.settings import Car, settings_of
 from tests.commands import ROOT, booted, wait_until
 from tests.vehicles.rig import running
 
@@ -43,7 +43,8 @@ class Floor:
 @pytest.fixture
 def drive(start, write):
     topology = Experiment(CARS).topology()
-    fleet = {n: Car(car.board, start=(-6, 2 * int(n) - 5, 0)) for n, car in topology.fleet.items()}
+    cars, own_cars = settings_of(topology)
+    fleet = {n: Car(car.board, start=(-6, 2 * int(n) - 5, 0)) for n, car in own_cars.items()}
     keyboard, terminal = os.openpty()
 
     def drive(duration):
@@ -60,7 +61,7 @@ def drive(start, write):
         floor.wait_until_driving("012345")
         return floor
 
-    with running(topology.cars, fleet) as lab:
+    with running(cars, fleet) as lab:
         yield drive
     os.close(keyboard)
     os.close(terminal)

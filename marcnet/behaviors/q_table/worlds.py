@@ -3,6 +3,7 @@
 import math
 from bisect import bisect
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
 from random import Random
@@ -51,9 +52,28 @@ class World:
             if self._is_code:
                 return usercode.load(self._source)(**self._options)
             # The learner keeps the limit on an episode's steps.
-            return gymnasium.make(self._source, max_episode_steps=2**62, **self._options)
+            return gymnasium.make(self._spec(), max_episode_steps=2**62, **self._options)
         except Exception as error:
             raise ValueError(f"cannot make {self._source}: {error}") from error
+
+    def _spec(self) -> Any:
+        """What is registered under the id, also in a process that did not register it."""
+        from gymnasium.envs.registration import load_env_creator, registry
+
+        module, _, name = self._source.rpartition(":")
+        if module:
+            usercode.load(f"{module}:__name__")  # importing it registers the world
+            return name
+        code, key = usercode.current(), f"gymnasium.envs:{name}"
+        if key in code.objects or key in code.pickled:
+            return usercode.load(key)
+        spec = registry.get(name)
+        if spec is None or str(spec.entry_point).startswith("gymnasium."):
+            return name
+        entry = spec.entry_point
+        creator: Any = load_env_creator(entry) if isinstance(entry, str) else entry
+        code.objects[key] = replace(spec, entry_point=creator)
+        return code.objects[key]
 
     def goal_reward(self) -> float:
         """The least reward of a last step that succeeds: the best there is, or else any gain."""

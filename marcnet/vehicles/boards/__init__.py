@@ -6,8 +6,9 @@ from marcnet.vehicles.boards.board import Board, Framer, Telemetry
 from marcnet.vehicles.boards.hiwonder import Hiwonder
 from marcnet.vehicles.boards.wheeltec import Wheeltec
 from marcnet.vehicles.boards.yahboom import Yahboom
+from marcnet.vehicles.settings import Car, Cars
 
-__all__ = ["BOARDS", "Board", "Framer", "Telemetry", "load_board"]
+__all__ = ["BOARDS", "Board", "Framer", "Telemetry", "board_for", "load_board"]
 
 BOARDS: dict[str, type[Board]] = {"yahboom": Yahboom, "wheeltec": Wheeltec, "hiwonder": Hiwonder}
 
@@ -27,3 +28,17 @@ def load_board(reference: str) -> Board:
             f"{reference} must subclass marcnet.vehicles.boards.Board and define command and feed"
         )
     return kind()
+
+
+def board_for(name: str, cars: Cars, car: Car) -> Board:
+    """The car's codec, if its board can do what the fleet asks."""
+    try:
+        board = load_board(car.board)
+    except InputError as error:
+        raise InputError(f"agents.{name}.car.board: {error}") from None
+    if cars.speed > board.top_speed:
+        raise InputError(
+            f"cars.speed = {cars.speed} is more than the {car.board} board of car {name} can do "
+            f"in every direction, {board.top_speed} m/s"
+        )
+    return board

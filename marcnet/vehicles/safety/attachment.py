@@ -1,50 +1,46 @@
-"""Joins an agent process to its car."""
+"""Has a real car follow its agent's heading."""
 
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from marcnet.core.agent import Agent
 from marcnet.errors import RunError
-from marcnet.records.recorder import CAR_CURVES
-
-if TYPE_CHECKING:
-    from marcnet.vehicles.safety.driver import Driver
-
-
-class CarError(Exception):
-    """Ends this agent alone, where a RunError would end the run."""
+from marcnet.topology.devices import DeviceError
+from marcnet.vehicles.protocol import Plan
+from marcnet.vehicles.safety.driver import Driver
+from marcnet.vehicles.settings import READINGS
 
 
-class DrivenCar:
-    def __init__(self, driver: "Driver") -> None:
-        self.driver = driver
+class AttachedCar:
+    def __init__(self, driver: Driver) -> None:
+        self._driver = driver
 
     def follow(self, agent: Agent) -> None:
         """An agent that says nothing, being crashed or away, does not drive either."""
         driving = agent.message is not None and not agent.finished
         try:
-            self.driver.drive(float(agent.state[0]) if driving else math.nan)
+            self._driver.drive(float(agent.state[0]) if driving else math.nan)
         except RunError as error:
-            raise CarError(error) from None
+            raise DeviceError(error) from None
 
-    def curves(self) -> dict[str, float]:
-        pose, limited = self.driver.pose, self.driver.status.limited
+    def readings(self) -> dict[str, float]:
+        pose, limited = self._driver.pose, self._driver.status.limited
         where = (pose.x, pose.y, pose.yaw) if pose else (math.nan,) * 3
-        return dict(zip(CAR_CURVES, (*where, limited), strict=True))
+        return dict(zip(READINGS, (*where, limited), strict=True))
+
+    def hold(self) -> None:
+        self._driver.hold()
 
 
 @contextmanager
-def driving(plan: dict[str, Any]) -> Iterator[DrivenCar]:
-    from marcnet.vehicles.protocol import Plan
-    from marcnet.vehicles.safety.driver import Driver
-
+def attached(plan: Any) -> Iterator[AttachedCar]:
     try:
         driver = Driver(msgspec.convert(plan, Plan))
     except RunError as error:
-        raise CarError(error) from None
+        raise DeviceError(error) from None
     with driver:
-        yield DrivenCar(driver)
+        yield AttachedCar(driver)

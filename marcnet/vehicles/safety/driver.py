@@ -9,31 +9,17 @@ import time
 from contextlib import ExitStack
 from typing import Self
 
-from marcnet.errors import InputError, RunError
-from marcnet.vehicles.boards import Board, Telemetry, load_board
+from marcnet.errors import RunError
+from marcnet.vehicles.boards import Telemetry, board_for
 from marcnet.vehicles.boards.port import Port, open_serial
 from marcnet.vehicles.protocol import STATUSES, Plan, Status
 from marcnet.vehicles.safety.link import COMMAND, GuardConfig, drain, post
-from marcnet.vehicles.settings import TICK, Car, Cars
+from marcnet.vehicles.settings import TICK
 from marcnet.vehicles.spawn import spawn
 from marcnet.vehicles.tracking.natnet import Pose
 
 START_SECONDS = 60.0
 HUNG_TICKS = 250  # a guard that is silent for this many is given up
-
-
-def board_for(name: str, cars: Cars, car: Car) -> Board:
-    """The car's codec, if its board can do what the fleet asks."""
-    try:
-        board = load_board(car.board)
-    except InputError as error:
-        raise InputError(f"agents.{name}.car.board: {error}") from None
-    if cars.speed > board.top_speed:
-        raise InputError(
-            f"cars.speed = {cars.speed} is more than the {car.board} board of car {name} can do "
-            f"in every direction, {board.top_speed} m/s"
-        )
-    return board
 
 
 class Driver:

@@ -1,6 +1,5 @@
 """The lab computer's side of a run with cars, from start to end."""
 
-import tempfile
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Self
@@ -8,10 +7,11 @@ from typing import Self
 import numpy as np
 
 from marcnet.errors import RunError
+from marcnet.transport.endpoints import private_folder
+from marcnet.vehicles.boards import board_for
 from marcnet.vehicles.emulation.launch import emulate
 from marcnet.vehicles.motion.score import Score
 from marcnet.vehicles.protocol import Contact, GuardEndpoint, Order, Plan, Status
-from marcnet.vehicles.safety.driver import board_for
 from marcnet.vehicles.safety.rules import BOOT_SECONDS
 from marcnet.vehicles.settings import Car, Cars, check_fleet
 from marcnet.vehicles.station import orders
@@ -58,8 +58,7 @@ class Operator:
 
     def __enter__(self) -> Self:
         with ExitStack() as undo:
-            # Under /tmp, since a socket's path may have only about a hundred bytes.
-            private = undo.enter_context(tempfile.TemporaryDirectory(prefix="marcnet-", dir="/tmp"))
+            private = undo.enter_context(private_folder())
             here = [name for name in self._fleet if name not in self._afar]
             if not self._real:
                 emulated = emulate(self._cars, self._fleet, self._seed, here, self._worlds)
@@ -76,10 +75,15 @@ class Operator:
 
     def arm(
         self,
-        confirm: Callable[[str], bool] = ask_at_terminal,
+        confirm: Callable[[str], bool] | None = None,
         patience: float = BOOT_SECONDS,
+        *,
+        aborted: Callable[[], bool] = lambda: False,
     ) -> None:
-        """Start the bridge, check the fleet, have real cars confirmed, and let them drive."""
+        """Start the bridge, check the fleet, have real cars confirmed, and let them drive.
+
+        `confirm` asks at the terminal by default. Once `aborted` is true, no car is armed.
+        """
         driven = {name: self._fleet[name] for name in self._driven}
         self.disarm()
         self._bridge = bridge = Bridge(
@@ -88,11 +92,11 @@ class Operator:
         self._undo.callback(bridge.close)
         try:
             warmup = max((car.warmup or 0.0 for car in driven.values()), default=0.0)
-            report = preflight(self._cars, driven, bridge, patience + warmup)
+            report = preflight(self._cars, driven, bridge, patience + warmup, aborted)
             if self._real:
-                if not confirm(report):
+                if not (confirm(report) if confirm else ask_at_terminal(report, aborted)):
                     raise RunError("the operator did not confirm, so no car has moved")
-                preflight(self._cars, driven, bridge, patience=2.0)  # that may have taken long
+                preflight(self._cars, driven, bridge, 2.0, aborted)  # that may have taken long
             answers = orders.command(self.guards, Order("arm", bridge.id), orders.PATIENCE)
             if refused := [name for name in answers if answers[name].armed_for != bridge.id]:
                 raise RunError(f"car {', '.join(refused)} is being run by another operator")

@@ -1,9 +1,10 @@
 """The check before cars may move."""
 
 import math
+import select
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import combinations
 
 import numpy as np
@@ -17,10 +18,18 @@ from marcnet.vehicles.tracking.client import Tracker
 from marcnet.vehicles.tracking.natnet import Pose
 
 
-def preflight(cars: Cars, fleet: Mapping[str, Car], bridge: Bridge, patience: float) -> str:
+def preflight(
+    cars: Cars,
+    fleet: Mapping[str, Car],
+    bridge: Bridge,
+    patience: float,
+    aborted: Callable[[], bool],
+) -> str:
     """Wait until every car is ready and describe the fleet, or raise RunError with all faults."""
     deadline = time.monotonic() + patience
     while True:
+        if aborted():
+            raise RunError("the run was stopped before its cars were armed")
         bridge.check()
         statuses, poses = bridge.statuses, bridge.poses
         if not (found := _problems(cars, fleet, bridge.tracker, statuses, poses)):
@@ -73,9 +82,12 @@ def _problems(
     return found
 
 
-def ask_at_terminal(report: str) -> bool:
+def ask_at_terminal(report: str, aborted: Callable[[], bool]) -> bool:
     """Only a person at a terminal can say yes: a pipe cannot see the floor."""
     if not sys.stdin.isatty():
         raise RunError("real cars move only once an operator confirms; run this in a terminal")
     print(f"{report}\nIs the arena clear? Type yes to drive: ", end="", file=sys.stderr, flush=True)
+    while not select.select([sys.stdin], [], [], 0.05)[0]:
+        if aborted():
+            return False
     return sys.stdin.readline().strip().lower() == "yes"

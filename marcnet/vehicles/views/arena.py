@@ -1,27 +1,77 @@
-"""The floor that a run's cars drive on."""
+"""The floor that a run's cars drive on, in figures and on the page."""
 
+import shlex
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
 
-import msgspec
 import numpy as np
 
-from marcnet.vehicles.settings import Arena, Cars
+from marcnet.core.arrays import Array
+from marcnet.vehicles.settings import READINGS, Cars
 from marcnet.views.history import History
+from marcnet.views.web.packing import packed
+
+_CONTROLS = '<button id="stop" {hidden}>Stop the cars (Esc)</button>'
+_ALERTS = '<p id="stopped" role="alert"></p>'
+_PANEL = """<section id="arena-panel" hidden>
+      <h2>Arena</h2>
+      <div id="arena"></div>
+      <p class="key">Each car to scale, with a line along its heading and its track so far.</p>
+    </section>"""
+
+
+def poses_of(history: History) -> list[Array]:
+    """The cars' x, y and heading, as (moments, agents), or nothing if no pose was logged.
+
+    A car can drive sideways, so its heading is the state where that is an angle, not its yaw.
+    """
+    if not history.readings.keys() >= {*READINGS[:3]}:
+        return []
+    x, y, yaw = (history.readings[name] for name in READINGS[:3])
+    return [x, y, history.state[:, 0] if history.topology.run.circle else yaw]
+
+
+def tracked(poses: list[Array]) -> list[int]:
+    """The agents that drive a car."""
+    return np.flatnonzero(np.isfinite(poses[0]).any(axis=0)).tolist() if poses else []
 
 
 @dataclass(frozen=True)
-class Floor:
-    cars: list[int]  # the agents that drive one
-    diameter: float
-    walls: Arena | None
+class CarViews:
+    cars: Cars
 
+    def figures(self, history: History) -> dict[str, Callable[[], Any]]:
+        from marcnet.vehicles.views.tracks import tracks
 
-def arena_of(history: History) -> Floor | None:
-    """None for a run without cars."""
-    topology = history.topology
-    if topology.cars is None:
-        return None
-    settings = msgspec.convert(topology.cars, Cars)
-    places = history.poses[0] if history.poses else np.zeros((0, 0))
-    cars = np.flatnonzero(np.isfinite(places).any(axis=0)).tolist()
-    return Floor(cars, settings.diameter, settings.arena)
+        poses = poses_of(history)
+        drawn = tracked(poses)
+        return {"tracks": partial(tracks, history, self.cars, poses, drawn)} if drawn else {}
+
+    def page_parts(self, live: bool) -> dict[str, str]:
+        script, style = (files(__package__) / f"arena.{kind}" for kind in ("js", "css"))
+        return {
+            "controls": _CONTROLS.format(hidden="" if live else "hidden"),
+            "alerts": _ALERTS,
+            "panel": _PANEL,
+            "script": script.read_text("utf-8"),
+            "style": style.read_text("utf-8"),
+        }
+
+    def page_data(self, history: History, may_move: bool) -> dict[str, Any]:
+        poses = poses_of(history)
+        arena = {"cars": tracked(poses), "diameter": self.cars.diameter, "walls": self.cars.arena}
+        return {"arena": arena, "poses": list(map(packed, poses)), "stoppable": may_move}
+
+    def stopper(self) -> Callable[[Path], str]:
+        from marcnet.vehicles.stop import stop
+
+        def stop_run(folder: Path) -> str:
+            stop(folder)
+            release = shlex.join(["marcnet", "stop", str(folder), "--release"])
+            return f"Every car confirmed the stop. To drive on: {release}"
+
+        return stop_run

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from marcnet.api import load
 from marcnet.errors import InputError
+from marcnet.records.loading import load
 from marcnet.records.run import Run
 from marcnet.records.sweeps import Sweep
 from marcnet.topology.events import node_index
-from marcnet.vehicles.views.arena import arena_of
-from marcnet.vehicles.views.tracks import tracks
+from marcnet.views.devices import device_views
 from marcnet.views.figures import comparison, links, network, sweeps, traces
 from marcnet.views.history import History
 from marcnet.views.timeline import ALL, Span, Timeline
@@ -58,6 +57,6 @@ def _of_one_run(history: History, chosen: list[int]) -> Offer:
         offer["graph"] = partial(network.graph, history)
     if history.counts["received"].any() or history.counts["lost"].any():
         offer["links"] = partial(links.health, history)
-    if (floor := arena_of(history)) and floor.cars:
-        offer["tracks"] = partial(tracks, history, floor)
+    if devices := device_views(history.topology):
+        offer |= devices.figures(history)
     return offer | {f"metric-{m}": partial(traces.metric, history, m) for m in history.metrics}

@@ -52,7 +52,7 @@ def view(
     feed = Feed(run.folder.absolute(), parse_span(start, stop))
     if out is not None:
         with replacing(Path(out), run) as path:
-            path.write_text(html(feed.next(saved=True)[0]), encoding="utf-8")
+            path.write_text(html(feed.devices, feed.next(saved=True)[0]), encoding="utf-8")
         return Path(out)
     if start:
         feed.next()  # refuses a start beyond the end

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from marcnet.core.arrays import Array
 from marcnet.errors import InputError
@@ -13,22 +12,17 @@ from marcnet.records.folder import Outcome
 from marcnet.records.run import Run
 from marcnet.records.wording import in_words
 from marcnet.topology.resolved import to_plain
-from marcnet.vehicles.views.arena import arena_of
+from marcnet.views.devices import device_views
 from marcnet.views.history import COMPONENTS, History
 from marcnet.views.layout import link_bows, node_positions
 from marcnet.views.status import stored_outcome
 from marcnet.views.timeline import ALL, Span, Timeline
+from marcnet.views.web.packing import packed
 
 MAX_AGENTS = 5000
 MAX_LINKS = 200_000
 
 _NUMBERS = 1_000_000  # in one answer, which a browser takes in without a stutter
-
-
-def _packed(array: Array, dtype: str = "<f4") -> dict[str, Any]:
-    """msgspec writes bytes as base64, which is shorter than digits and keeps NaN."""
-    with np.errstate(over="ignore"):
-        return {"packed": dtype, "bytes": array.astype(dtype).tobytes(), "width": array.shape[-1]}
 
 
 class Feed:
@@ -43,6 +37,7 @@ class Feed:
         self._timeline = Timeline(folder, self.topology, _NUMBERS, span)
         self._positions = node_positions(graph)
         self._bows = link_bows(graph, self._positions)
+        self.devices = device_views(self.topology)
         self._reading = threading.Lock()
 
     def next(self, saved: bool = False) -> tuple[bytes, bool]:
@@ -51,10 +46,10 @@ class Feed:
             history = History(Run(self.folder, self.topology), self._timeline)
             live = history.live and not saved
             data = self._setting(history) | self._series(history) | {"live": live}
-            # Cars on other hosts may outlive their logs, and the loss of their host.
+            # Devices on other hosts may outlive their logs, and the loss of their host.
             unheard = any(fate.status == "unreachable" for fate in history.fates)
-            may_move = data["arena"] and (unheard or not data["outcome"])
-            data["stoppable"] = bool(may_move and not saved)
+            may_move = (unheard or not data["outcome"]) and not saved
+            data["devices"] = self.devices and self.devices.page_data(history, may_move)
             return msgspec.json.encode(data, enc_hook=to_plain), live
 
     def _setting(self, history: History) -> dict[str, Any]:
@@ -90,7 +85,6 @@ class Feed:
             "size": topology.size,
             "outcome": outcome and msgspec.structs.replace(outcome, fates={}),
             "verdict": outcome and " ".join(self._in_words(outcome)),
-            "arena": arena_of(history),
             "agents": agents,
             "links": links,
         }
@@ -103,7 +97,7 @@ class Feed:
 
     def _series(self, history: History) -> dict[str, Any]:
         def components(states: Array) -> list[dict[str, Any]]:
-            return [_packed(part, "<f8") for part in states.swapaxes(0, 1)[:COMPONENTS]]
+            return [packed(part, "<f8") for part in states.swapaxes(0, 1)[:COMPONENTS]]
 
         low, high = history.extremes
         metrics = {name: history.metric(name) for name in history.metrics}
@@ -111,16 +105,15 @@ class Feed:
             "moments": history.moments,
             "spread": history.spread,
             "peak": history.peak_spread,
-            "round": _packed(history.round, "<f8"),
-            "present": _packed(history.present),
+            "round": packed(history.round, "<f8"),
+            "present": packed(history.present),
             "state": components(history.state),
             "extremes": None if low is high else [components(low), components(high)],
-            "weights": _packed(history.weights),
-            "trust": _packed(history.trust(history.weights)),
-            "age": _packed(history.age),
-            "poses": [_packed(curve) for curve in history.poses],
+            "weights": packed(history.weights),
+            "trust": packed(history.trust(history.weights)),
+            "age": packed(history.age),
             "metrics": [
-                {"name": history.metric_label(name), "each": _packed(each), "mean": mean}
+                {"name": history.metric_label(name), "each": packed(each), "mean": mean}
                 for name, (each, mean) in metrics.items()
             ],
         }

@@ -2,26 +2,32 @@
 
 import hashlib
 from base64 import b64encode
+from collections import defaultdict
 from importlib.resources import files
 from string import Template
 
-_SCRIPTS = ("basics", "network", "charts", "arena", "tables", "main")
+from marcnet.views.devices import DeviceViews
+
+_SCRIPTS = ("basics", "network", "charts", "tables", "main")
 
 
 def _part(name: str) -> str:
     return (files("marcnet.views.web") / "page" / name).read_text(encoding="utf-8")
 
 
-def html(data: bytes = b"null", stoppable: bool = False) -> str:
-    """Without `data`, the page asks its server. The stop button does not wait for the answer."""
+def html(devices: DeviceViews | None, data: bytes | None = None) -> str:
+    """Without `data`, the page asks its server."""
     plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
-    script = "\n".join(_part(f"{name}.js") for name in _SCRIPTS)
+    added = defaultdict(str, devices.page_parts(live=data is None) if devices else {})
+    script = "\n".join([*(_part(f"{name}.js") for name in _SCRIPTS), added["script"]])
     digests = (b64encode(hashlib.sha256(text.encode()).digest()) for text in (plotly, script))
     return Template(_part("index.html")).substitute(
         allowed=" ".join(f"'sha256-{digest.decode()}'" for digest in digests),
-        style=_part("style.css"),
-        data=data.decode().replace("<", r"\u003c"),  # no name can close the script
-        stop_hidden="" if stoppable else "hidden",
+        style=_part("style.css") + added["style"],
+        data=(data or b"null").decode().replace("<", r"\u003c"),  # no name can close the script
+        controls=added["controls"],
+        alerts=added["alerts"],
+        panel=added["panel"],
         plotly=plotly,
         script=script,
     )

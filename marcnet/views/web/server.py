@@ -5,13 +5,11 @@ path, and a request that names another host, or comes from another origin, is re
 """
 
 import secrets
-import shlex
 import threading
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
-import marcnet
 from marcnet.errors import InputError, RunError
 from marcnet.views.web.address import Address
 from marcnet.views.web.feed import Feed
@@ -37,8 +35,8 @@ class Page(ThreadingHTTPServer):
         self.socket = address.listener
         self.feed, self.address, self.url = feed, address, address.url
         # Looked up now, so that a stop does not wait for imports.
-        self.stop_cars = None if feed.topology.cars is None else marcnet.stop
-        self.html = html(stoppable=bool(self.stop_cars)).encode()
+        self.stop_devices = feed.devices.stopper() if feed.devices else None
+        self.html = html(feed.devices).encode()
         self.visited = False
         self.ended = threading.Event()  # a browser has been sent the end of the run
         threading.Thread(target=self.serve_forever, args=[0.1], daemon=True).start()
@@ -101,10 +99,8 @@ class _Request(BaseHTTPRequestHandler):
                 self._send(data, kind="application/json")
                 if not live:
                     page.ended.set()
-            case "POST", "stop" if page.stop_cars:
-                page.stop_cars(page.feed.folder)
-                release = shlex.join(["marcnet", "stop", str(page.feed.folder), "--release"])
-                self._send(f"Every car confirmed the stop. To drive on: {release}".encode())
+            case "POST", "stop" if page.stop_devices:
+                self._send(page.stop_devices(page.feed.folder).encode())
             case _:
                 self._send(b"There is no such page.", HTTPStatus.NOT_FOUND)
 

@@ -1,7 +1,7 @@
 """The page of `marcnet up --web`.
 
-Another process serves it, so that reading logs never keeps the coordinator, and the cars' poses
-that it relays, waiting for the interpreter.
+Another process serves it, so that reading logs never keeps the coordinator, and the devices
+that it serves, waiting for the interpreter.
 """
 
 from __future__ import annotations
@@ -11,15 +11,13 @@ import json
 import subprocess
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from marcnet.errors import require
 from marcnet.views.web.address import Address
 
 if TYPE_CHECKING:
-    from marcnet.runtime.coordinator import Watcher
-    from marcnet.topology.resolved import Topology
+    from marcnet.runtime.coordinator import Progress, Watcher
 
 
 @contextlib.contextmanager
@@ -40,12 +38,14 @@ def live_page(port: int = 0, browser: bool = True) -> Iterator[Watcher]:
     pipe, told = server.stdin, False
     assert pipe
 
-    def watch(topology: Topology, folder: Path, stages: dict[int, str]) -> None:
+    def watch(progress: Progress) -> None:
         nonlocal told
         if not told:
             told = True
             with contextlib.suppress(BrokenPipeError):  # the run goes on without its page
-                pipe.write(json.dumps([str(folder), address.secret, opened]).encode() + b"\n")
+                pipe.write(
+                    json.dumps([str(progress.folder), address.secret, opened]).encode() + b"\n"
+                )
                 pipe.flush()
 
     try:

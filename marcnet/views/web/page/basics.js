@@ -49,7 +49,6 @@ class Series {
 function unpack(run) {
   const series = (packed) => new Series(packed);
   for (const key of ["round", "present", "weights", "trust", "age"]) run[key] = series(run[key]);
-  run.poses = run.poses.map(series);
   for (const metric of run.metrics) metric.each = series(metric.each);
   run.state = run.state.map(series);
   run.extremes &&= run.extremes.map((components) => components.map(series));

@@ -112,7 +112,7 @@ async function drawTraces() {
   panels.push(...run.metrics.slice(0, 6).map(metricPanel));
   const total = panels.reduce((sum, panel) => sum + (panel.height ?? 1), 0);
   const layout = {
-    height: Math.max(run.arena ? 740 : 480, 115 * total + 70),
+    height: Math.max(run.devices ? 740 : 480, 115 * total + 70),
     margin: { ...MARGIN, autoexpand: false },
     font: FONT,
     uirevision: panels.length, // keeps a zoom while data arrives

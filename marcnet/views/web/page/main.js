@@ -2,6 +2,7 @@
 
 const PLAY_SECONDS = 15; // for the whole of a run
 const slider = byId("slider");
+const panels = []; // a device's script adds the functions that show its own
 let player = null;
 
 const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
@@ -13,7 +14,7 @@ function showMoment(moment) {
   slider.value = shown.moment = moment;
   const time = run.clock === "round" ? `round ${run.moments[moment]}` : `${run.moments[moment].toFixed(3)} s`;
   byId("now").textContent = `${time} · spread ${figure(run.spread[moment], 3)}`;
-  for (const show of [showNetwork, showAgents, showLinks, showArena, showCursor]) show();
+  for (const show of [showNetwork, showAgents, showLinks, ...panels, showCursor]) show();
 }
 
 async function select(agent) {
@@ -32,7 +33,6 @@ async function showRun(run) {
   document.title = `${run.name} · marcnet`;
   byId("name").textContent = run.name;
   byId("verdict").textContent = verdictOf(run);
-  byId("stop").hidden = !run.stoppable;
   byId("play").disabled = false;
   slider.max = run.moments.length - 1;
   if (fresh) buildNetwork();
@@ -64,19 +64,6 @@ async function ask(path, options) {
   return response;
 }
 
-async function stopCars() {
-  const report = byId("stopped");
-  report.className = "";
-  report.textContent = "Stopping…";
-  try {
-    const answer = await (await ask("stop", { method: "POST" })).text();
-    report.textContent = `${new Date().toLocaleTimeString()}: ${answer}`;
-  } catch (error) {
-    report.className = "failed";
-    report.textContent = `THE STOP IS NOT CONFIRMED (${error.message}). Press Ctrl-C in the run's terminal, or switch the cars off.`;
-  }
-}
-
 async function follow() {
   while (shown.run?.live ?? true) {
     const began = performance.now();
@@ -97,10 +84,6 @@ slider.addEventListener("input", () => {
   if (shown.run) showMoment(Number(slider.value));
 });
 byId("play").addEventListener("click", () => play(!player));
-byId("stop").addEventListener("click", stopCars);
-document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape" && !byId("stop").hidden) stopCars();
-});
 
 document.addEventListener("DOMContentLoaded", () => {
   const saved = JSON.parse(byId("data").textContent);

@@ -1,3 +1,5 @@
+"""A topology of four agents, and a way to give them a law of a few lines."""
+
 from textwrap import dedent, indent
 
 import pytest

@@ -1,4 +1,4 @@
-// The cars from above, in metres.
+// The cars from above, in metres, and the button that stops them.
 
 function outline(x, y, heading, radius) {
   const turns = range(25).map((step) => (heading || 0) + (step * Math.PI) / 12);
@@ -7,10 +7,12 @@ function outline(x, y, heading, radius) {
 }
 
 function showArena() {
-  const { arena, poses, agents } = shown.run;
-  byId("arena-panel").hidden = !arena?.cars.length;
-  if (!arena?.cars.length) return;
-  const [xs, ys, headings] = poses;
+  const { devices, agents } = shown.run;
+  const { arena } = devices;
+  byId("stop").hidden = !devices.stoppable;
+  byId("arena-panel").hidden = !arena.cars.length;
+  if (!arena.cars.length) return;
+  const [xs, ys, headings] = (devices.series ??= devices.poses.map((packed) => new Series(packed)));
   const traces = arena.cars.flatMap((car) => {
     const color = isLost(car) ? "#777" : colorOf(agents[car]);
     const [x, y] = [xs, ys].map((series) => series.column(car).slice(0, shown.moment + 1));
@@ -43,3 +45,22 @@ function showArena() {
   };
   Plotly.react("arena", traces, layout, CONFIG);
 }
+
+async function stopCars() {
+  const report = byId("stopped");
+  report.className = "";
+  report.textContent = "Stopping…";
+  try {
+    const answer = await (await ask("stop", { method: "POST" })).text();
+    report.textContent = `${new Date().toLocaleTimeString()}: ${answer}`;
+  } catch (error) {
+    report.className = "failed";
+    report.textContent = `THE STOP IS NOT CONFIRMED (${error.message}). Press Ctrl-C in the run's terminal, or switch the cars off.`;
+  }
+}
+
+panels.push(showArena);
+byId("stop").addEventListener("click", stopCars);
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && !byId("stop").hidden) stopCars();
+});

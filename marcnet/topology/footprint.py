@@ -1,0 +1,56 @@
+"""The memory that a run needs, so that one which cannot fit is refused before it starts."""
+
+import math
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from marcnet.core.arrays import Array
+from marcnet.errors import InputError
+from marcnet.topology.resolved import Topology
+
+_SURELY_FITS = 2**28
+_PROCESS = 5 * 2**20  # bytes that a forked agent does not share
+# Arrays of a state's size that are alive at once during a step.
+_FOR_AGENT, _FOR_LINK = 10, 5
+
+
+def bytes_needed(topology: Topology, processes: Array | None = None) -> int:
+    """For one simulated trial, or for these agents as processes. A law's own arrays come on top."""
+    graph, rate = topology.graph, max(role.rate or 0 for role in topology.roles)
+    here = np.ones(len(graph), bool) if processes is None else processes
+    lags = np.array([math.ceil((each.delay + each.jitter) * rate) for each in topology.effects])
+    in_flight = lags[topology.effect_of[here[graph.receivers]]]
+    agents, links = int(here.sum()), len(in_flight)
+    arrays = _FOR_AGENT * agents + _FOR_LINK * links + int(in_flight.sum())
+    return 8 * (topology.size + 1) * arrays + (0 if processes is None else _PROCESS * agents)
+
+
+def _available() -> int:
+    """What the machine has free, within the limits on this process and its container."""
+    import psutil
+
+    process = psutil.Process()
+    limits = [psutil.virtual_memory().available]
+    with suppress(AttributeError):  # not every system has this limit
+        if (most := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            limits.append(most - process.memory_info().vms)
+    with suppress(OSError, ValueError):  # no container, or "max"
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return int(min(limits))
+
+
+def how_many_fit(each: int, wanted: int) -> int:
+    """Of things that take so many bytes, up to the number wanted."""
+    return wanted if each * wanted < _SURELY_FITS else min(wanted, _available() // each)
+
+
+def check_memory(topology: Topology, processes: Array | None = None) -> None:
+    if how_many_fit(needed := bytes_needed(topology, processes), 1) < 1:
+        delayed = any(each.delay or each.jitter for each in topology.effects)
+        raise InputError(
+            f"{topology.source}: this needs about {needed / 1e9:,.1f} GB of memory, and "
+            f"{_available() / 1e9:,.1f} GB is free; use fewer agents, links or components"
+            + (", or a shorter delay, since each round in flight is kept" if delayed else "")
+        )
