@@ -17,7 +17,8 @@ from marcnet.analysis.roots import is_rooted
 from marcnet.errors import InputError
 from marcnet.topology.generators import generate
 from marcnet.topology.graph import MAX_NODES
-from marcnet.topology.graph_files import read_graph
+from marcnet.topology.readers import read_graph
+from marcnet.topology.schema import GraphTable
 
 
 def seconds(job: Callable[[], object]) -> float:
@@ -37,7 +38,9 @@ def jobs(size: int, folder: Path) -> dict[str, Callable[[], object]]:
     return {
         "generate hearing, k = 8": lambda: generate("hearing", {"n": size, "k": 8}, 1, None),
         "read its edge list": lambda: read_graph(folder / "edges.csv"),
-        "read positions, 8 in range": lambda: read_graph(folder / "places.csv", radius=1.6),
+        "read positions, 8 in range": lambda: read_graph(
+            folder / "places.csv", GraphTable(radius=1.6)
+        ),
         "read a ring as GraphML": lambda: read_graph(folder / "ring.graphml"),
         "read a ring as GML": lambda: read_graph(folder / "ring.gml"),
         "rooted? hearing 8": lambda: is_rooted(graph, ~faulty),

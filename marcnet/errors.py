@@ -28,6 +28,17 @@ def reading(path: os.PathLike[str]) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from None
 
 
+@contextmanager
+def parsing(format: str) -> Iterator[None]:
+    """Around a library's parser, which may raise anything at a damaged file."""
+    try:
+        yield
+    except (InputError, UnicodeDecodeError):
+        raise
+    except Exception as error:
+        raise InputError(f"it is not valid {format}: {str(error)[:200]!r}") from None
+
+
 def require(job: str, extra: str, *packages: str) -> None:
     """Refuse a job whose optional packages are missing, without importing them."""
     if missing := [name for name in packages if not find_spec(name)]:

@@ -34,6 +34,7 @@ def check_graph(
     robust = robustness(graph, solver_seconds)
     shares = exposure(graph, faulty)[honest].tolist()
     return {
+        "reading": graph.reading,
         "nodes": size,
         "edges": len(senders),
         "self_loops": graph.self_loops,

@@ -19,6 +19,8 @@ def describe(report: Report) -> str:
 
 
 def _graph(report: Report) -> Iterator[str]:
+    if report["reading"]:
+        yield report["reading"]
     yield f"{_count(report['nodes'], 'agent')}, {_count(report['edges'], 'arc')}."
     if report["self_loops"] or report["repeated_edges"]:
         loops = _count(report["self_loops"], "self-loop")

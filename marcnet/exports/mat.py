@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.io import savemat
+from scipy.io.matlab._mio5 import MatFile5Writer, VarWriter5
 
 from marcnet.core.arrays import Array
 from marcnet.errors import InputError
@@ -13,6 +13,23 @@ from marcnet.exports import tables
 from marcnet.records.run import Run, Trace
 
 _MOST_BYTES = 2**31 - 2**20  # of one variable, in the version 5 format
+_CHAR_CLASS, _UTF16, _UTF32 = 4, 17, 18  # its codes
+
+
+class _Writer(VarWriter5):  # type: ignore[misc]
+    """SciPy's writer, with text in wide characters, as MATLAB itself saves it.
+
+    `savemat` writes UTF-8 under a length in characters. Octave takes that many bytes, which cuts
+    "Zoë" short, and `savemat` has no option for another encoding.
+    """
+
+    def write_char(self, text: Array, codec: str = "") -> None:
+        points = np.array([ord(char) for char in text.item()] if text.size else [], np.uint32)
+        self.write_header((min(1, len(points)), len(points)), _CHAR_CLASS)
+        if points.max(initial=0) < 2**16:
+            self.write_element(points.astype(np.uint16), _UTF16)
+        else:  # SciPy cannot read UTF-16's surrogate pairs back
+            self.write_element(points, _UTF32)
 
 
 def write(run: Run, out: Path) -> None:
@@ -26,11 +43,15 @@ def write(run: Run, out: Path) -> None:
         "events": _columns(run.events, tables.EVENT_COLUMNS),
         "marcnet": tables.description(run),
     }
-    with out.open("wb") as file:  # each call appends its variables
-        savemat(file, overview, oned_as="column")
+    with out.open("wb") as file:
+        mat = MatFile5Writer(file, oned_as="column")
+        mat.write_file_header()
+        writer = _Writer(mat)
+        for variable, value in overview.items():
+            writer.write_top(value, variable.encode(), is_global=False)
         for trace in tables.traces(run):
             variable = f"agent_{run.topology.graph.index[trace.name] + 1}"
-            savemat(file, {variable: _struct(trace, metrics)}, oned_as="column")
+            writer.write_top(_struct(trace, metrics), variable.encode(), is_global=False)
 
 
 def _check_size(run: Run) -> None:

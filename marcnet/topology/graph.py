@@ -1,7 +1,7 @@
 """Who hears whom."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -14,6 +14,7 @@ MAX_NODES = 1_000_000
 MAX_ARCS = 20_000_000
 
 Indices = NDArray[np.intp]
+Floats = NDArray[np.float64]
 
 
 def check_size(nodes: int, arcs: int = 0) -> None:
@@ -23,7 +24,7 @@ def check_size(nodes: int, arcs: int = 0) -> None:
         raise InputError(f"{arcs:,} arcs are more than the limit of {MAX_ARCS:,}")
 
 
-def _natural(name: str) -> tuple[int, int, str]:
+def natural_order(name: str) -> tuple[int, int, str]:
     """Numbers in order of size, then words."""
     return (0, len(name), name) if name.isascii() and name.isdigit() else (1, 0, name)
 
@@ -41,6 +42,9 @@ class Graph:
     receivers: Indices
     self_loops: int = 0  # how many were dropped
     repeated_edges: int = 0
+    # Weights and other numbers, one for each arc; NaN where an arc has none, or several.
+    attributes: dict[str, Floats] = field(default_factory=dict)
+    reading: str = ""  # how its file was read, in one line
 
     @classmethod
     def from_edges(
@@ -48,28 +52,57 @@ class Graph:
     ) -> Self:
         """Build from (sender, receiver) names; `nodes` adds those that no edge mentions."""
         ends = [str(end) for edge in edges for end in edge]
-        names = sorted({*ends, *map(str, nodes)}, key=_natural)
+        names = sorted({*ends, *map(str, nodes)}, key=natural_order)
         index = {name: i for i, name in enumerate(names)}
         pairs = np.array([index[end] for end in ends], dtype=np.intp).reshape(-1, 2)
         return cls.from_indices(names, pairs[:, 0], pairs[:, 1], directed)
 
     @classmethod
     def from_indices(
-        cls, names: Sequence[str], senders: Indices, receivers: Indices, directed: bool = True
+        cls,
+        names: Sequence[str],
+        senders: Indices,
+        receivers: Indices,
+        directed: bool = True,
+        attributes: Mapping[str, Floats] | None = None,
     ) -> Self:
         """Build from arcs between positions in `names`, which are in canonical order already."""
         size = len(names)
         check_size(size, len(senders))
         proper = senders != receivers
-        senders, receivers = senders[proper], receivers[proper]
+        codes = (receivers * size + senders)[proper]
+        copies = 1 if directed else 2
         if not directed:
-            senders, receivers = np.minimum(senders, receivers), np.maximum(senders, receivers)
-        codes = np.sort(receivers * size + senders)
-        codes = codes[np.diff(codes, prepend=-1) > 0]
-        repeats = len(senders) - len(codes)
-        if not directed:
-            codes = np.sort(np.concatenate([codes, codes % size * size + codes // size]))
-        return cls(tuple(names), codes % size, codes // size, int((~proper).sum()), repeats)
+            codes = np.concatenate([codes, (senders * size + receivers)[proper]])
+        ranked = np.sort(codes)
+        firsts = np.flatnonzero(np.diff(ranked, prepend=-1))
+        check_size(size, len(firsts))
+        merged = {}
+        if attributes:
+            order = np.argsort(codes)
+            for name, given in attributes.items():
+                values = np.tile(given[proper], copies)[order]
+                low, high = np.fmin.reduceat(values, firsts), np.fmax.reduceat(values, firsts)
+                merged[name] = np.where((low == high) & np.isfinite(low), low, np.nan)
+        arcs = ranked[firsts]
+        loops, repeats = int((~proper).sum()), (len(codes) - len(arcs)) // copies
+        return cls(tuple(names), arcs % size, arcs // size, loops, repeats, merged)
+
+    def with_arcs(self, senders: Indices, receivers: Indices) -> Self:
+        """This graph with more arcs. Those that are new have NaN for every attribute."""
+        unknown = np.full(len(senders), np.nan)
+        more = self.from_indices(
+            self.names,
+            np.concatenate([self.senders, senders]),
+            np.concatenate([self.receivers, receivers]),
+            attributes={name: np.append(old, unknown) for name, old in self.attributes.items()},
+        )
+        return replace(
+            more,
+            self_loops=self.self_loops,
+            repeated_edges=self.repeated_edges,
+            reading=self.reading,
+        )
 
     def __len__(self) -> int:
         return len(self.names)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from marcnet.core.arrays import Array
 from marcnet.core.plugins import load_class, search_beside
 from marcnet.core.settings import LinkEffects, Role, RunSettings
-from marcnet.topology.graph import Graph
+from marcnet.topology.graph import Floats, Graph
 from marcnet.vehicles.settings import Car, Cars
 
 
@@ -160,6 +160,6 @@ def to_plain(value: Any) -> Any:
     raise NotImplementedError(f"cannot store a {type(value).__name__}")
 
 
-def from_plain(_: type, value: Any) -> Array:
-    """The matching `dec_hook`: every array in a topology holds indices."""
-    return np.array(value, np.intp)
+def from_plain(kind: Any, value: Any) -> Array:
+    """The matching `dec_hook`: every array in a topology holds indices, unless it is `Floats`."""
+    return np.array(value, np.float64 if kind == Floats else np.intp)

@@ -17,6 +17,7 @@ from marcnet.core.settings import (
     Table,
 )
 from marcnet.errors import InputError, suggest
+from marcnet.tables.layout import Column
 
 MAX_STATE_SIZE = 1_000_000
 
@@ -41,6 +42,25 @@ class FileTable(Table, frozen=True):
     cases: dict[str, Raw] = {}
 
 
+Format = Literal[
+    "edges", "matrix", "positions",  # tables of text
+    "graphml", "gml", "gexf", "pajek", "node-link",
+    "mat", "numpy", "matrix-market",
+]  # fmt: skip
+
+
+class GraphColumns(Table, frozen=True):
+    """Which columns of a file hold its edges, or its positions."""
+
+    sender: Column | None = None
+    receiver: Column | None = None
+    weight: Column | None = None
+    name: Column | None = None
+    x: Column | None = None
+    y: Column | None = None
+    z: Column | None = None
+
+
 class GraphTable(Table, frozen=True):
     edges: list[tuple[Name, Name]] | None = None
     file: str | None = None
@@ -48,9 +68,12 @@ class GraphTable(Table, frozen=True):
     nodes: list[Name] = []
     directed: bool | None = None
     redraw: bool = False
-    format: Literal["edges", "matrix", "positions", "graphml", "gml"] | None = None
+    format: Format | None = None
     rows: Literal["senders", "receivers"] | None = None
     radius: Positive | None = None
+    columns: GraphColumns | None = None
+    header: bool | None = None
+    variable: str | None = None
 
 
 class DrawnState(Table, frozen=True):

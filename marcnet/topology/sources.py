@@ -13,9 +13,11 @@ def read_source(table: GraphTable, document: Document, seed: int) -> Graph:
         found = f", not {' and '.join(given)}" if given else ""
         raise InputError(f"graph: needs one of `edges`, `file` and `generator`{found}")
     source = given[0] if given else "edges"
-    for key, home in {"format": "file", "rows": "file", "radius": "file", "nodes": "edges"}.items():
-        if getattr(table, key) and source != home:
-            raise InputError(f"graph.{key}: goes only with graph.{home}; remove it")
+    for key in "format", "rows", "radius", "columns", "header", "variable":
+        if getattr(table, key) is not None and source != "file":
+            raise InputError(f"graph.{key}: goes only with graph.file; remove it")
+    if table.nodes and source == "generator":
+        raise InputError("graph.nodes: goes only with graph.edges or graph.file; remove it")
     try:
         graph = _read(table, document, seed)
     except InputError as error:
@@ -27,15 +29,9 @@ def read_source(table: GraphTable, document: Document, seed: int) -> Graph:
 
 def _read(table: GraphTable, document: Document, seed: int) -> Graph:
     if table.file is not None:
-        from marcnet.topology.graph_files import read_graph
+        from marcnet.topology.readers import read_graph
 
-        return read_graph(
-            document.locate(table.file),
-            format=table.format,
-            directed=table.directed,
-            rows=table.rows,
-            radius=table.radius,
-        )
+        return read_graph(document.locate(table.file), table)
     if table.generator is not None:
         from marcnet.topology.generators import generate
 

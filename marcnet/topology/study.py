@@ -282,7 +282,7 @@ def _starts(
 
 def with_added_links(graph: Graph, roles: tuple[Role, ...], role_of: Array) -> Graph:
     """Some faults must hear agents that the graph does not give them."""
-    senders, receivers = [graph.senders], [graph.receivers]
+    senders, receivers = [], []
     for number, role in enumerate(roles):
         hears = {load_class(plugin.reference).hears for plugin in role.plugins}
         if "receivers" in hears:
@@ -294,7 +294,6 @@ def with_added_links(graph: Graph, roles: tuple[Role, ...], role_of: Array) -> G
             listeners = np.flatnonzero(role_of == number)
             senders.append(np.tile(honest, len(listeners)))
             receivers.append(np.repeat(listeners, len(honest)))
-    if len(senders) == 1:
+    if not senders:
         return graph
-    more = Graph.from_indices(graph.names, np.concatenate(senders), np.concatenate(receivers))
-    return Graph(graph.names, more.senders, more.receivers, graph.self_loops, graph.repeated_edges)
+    return graph.with_arcs(np.concatenate(senders), np.concatenate(receivers))

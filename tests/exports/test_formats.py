@@ -2,6 +2,8 @@
 
 import json
 import resource
+import shutil
+import subprocess
 import sys
 from collections import defaultdict
 from urllib.parse import unquote
@@ -108,6 +110,23 @@ def test_mat(run, tmp_path):
     assert links["lost"][:, 0].tolist() == [link["lost"] for link in run.summary["links"]]
     assert words(events["kind"]) == ["down"]
     check_description(found["marcnet"].item(), run)
+
+
+@pytest.mark.skipif(not shutil.which("octave-cli"), reason="needs Octave: apt-get install octave")
+def test_mat_in_octave(write, workdir):
+    names = ["Zoë", "a", "東京", "🚗 2"]
+    edges = json.dumps([[name, "a"] for name in names if name != "a"], ensure_ascii=False)
+    run = marcnet.sim(write(f"run = {{ mode = 'lockstep', rounds = 3 }}\ngraph.edges = {edges}"))
+    path = marcnet.export(run, workdir / "run.mat")
+    script = """load run.mat; about = jsondecode(marcnet);
+        disp(jsonencode({names, agent_2.senders, about.manifest.topology.graph.names}));
+        printf("%.17g ", agent_2.state)"""
+    octave = subprocess.run(["octave-cli", "--eval", script], capture_output=True, encoding="utf-8")
+    assert octave.returncode == 0, octave.stderr
+    texts, states = octave.stdout.splitlines()
+    assert json.loads(texts) == [names, ["Zoë", "東京", "🚗 2"], names]
+    assert list(map(float, states.split())) == run.agent("a").state[:, 0].tolist()
+    assert [cell.item() for cell in loadmat(path)["names"].ravel()] == names
 
 
 def test_mcap(run, tmp_path, monkeypatch):

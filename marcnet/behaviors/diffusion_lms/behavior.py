@@ -19,7 +19,6 @@ from marcnet.core.behavior import Behavior, Message
 from marcnet.core.inbox import Inbox
 from marcnet.core.plugins import Code, load_class
 from marcnet.core.settings import Count, NonNegative, Positive
-from marcnet.errors import suggest
 
 Share = Annotated[float, Meta(gt=0, le=1)]
 
@@ -115,11 +114,8 @@ class DiffusionLMS(Behavior):
         return length
 
     def admit(self, name: str, senders: tuple[str, ...]) -> None:
-        if self.measurements and name not in self._recording.agents:
-            raise ValueError(
-                f"{self.measurements} has no row for {name!r}; "
-                + suggest(name, self._recording.agents)
-            )
+        if self.measurements:
+            self._recording.check_agent(name)
 
     def preload(self) -> None:
         self.state_size()

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 from marcnet.errors import InputError
@@ -11,9 +12,8 @@ from marcnet.errors import InputError
 MAX_LINES = 20_000_000
 HEAD_ROWS = 20  # titles and the header stand within these
 
-_NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
-_QUOTED = r'"[^"]*"'
 SPREADSHEET_ERROR = "[#](?:N/A|NAME[?]|(?:DIV/0|NULL|NUM|REF|VALUE)!)"
+_QUOTED = r'"[^"]*"'
 _REMARK = re.compile(
     rf"""{_QUOTED} | (
         ^[ ]*(?:%|//|```|sep=.$)
@@ -27,6 +27,8 @@ _REMARK_HINT = re.compile("[#%{/=`]")
 
 
 class Row(NamedTuple):
+    """The cells of one line of a file."""
+
     line: int
     cells: list[str]
 
@@ -35,59 +37,69 @@ class Row(NamedTuple):
         return InputError(f"line {self.line} ({text[:80]!r}): {problem}")
 
 
-def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None
-
-
-def number(cell: str) -> float:
-    """The value of a cell that `is_number`, with a decimal point or comma."""
-    return float(cell.replace(",", "."))
-
-
-def heading(cell: str) -> str:
-    """A column's title without case, punctuation or a bracketed unit."""
-    return re.sub(r"[(\[].*|[\W_]", "", cell.lower())
+def check_file(path: Path, most_bytes: int) -> None:
+    """Refuse what is missing or too large, before any of it is read."""
+    if not path.is_file():
+        raise InputError("it is not a file" if path.exists() else "there is no such file")
+    if (size := path.stat().st_size) > most_bytes:
+        raise InputError(f"{size:,} bytes are more than the limit of {most_bytes:,}")
 
 
 class Table:
-    """The rows that hold something. They are split as they are asked for."""
+    """A text's rows, without remarks and empty lines. They are split as they are asked for."""
 
     def __init__(self, text: str) -> None:
         if "\0" in text:
             raise InputError("it is not UTF-8 text; save it as UTF-8")
-        if text.startswith("%%MatrixMarket"):
-            raise InputError("Matrix Market files are not read; save it as an edge list")
-        if text.count("\n") > MAX_LINES + HEAD_ROWS:
+        self.lines = text.count("\n") + 1
+        if self.lines > MAX_LINES + HEAD_ROWS:
             raise InputError(f"it has more lines than the limit of {MAX_LINES:,}")
         self._text = text.replace("\N{NO-BREAK SPACE}", " ").replace("\N{MINUS SIGN}", "-")
         self.separator = _separator([line for _, line in islice(self._lines(), 2 * HEAD_ROWS)])
         self._margin = 0  # empty columns to the left of a spreadsheet's table
         margins = [_leading_blanks(row.cells) for row in self.head() if any(row.cells[:-1])]
         self._margin = min(margins, default=0)
+        if not (widths := [len(row.cells) for row in self.head()]):
+            raise InputError("it is empty")
+        widths = [width for width in widths if width > 1] or [1]
+        self.width = max(widths[len(widths) // 2 :])  # of the data, since titles come first
 
     def __iter__(self) -> Iterator[Row]:
+        margin = self._margin
         for line, text in self._lines():
             try:
                 cells = self._split(text)
             except csv.Error:
                 raise Row(line, [text]).error("its quotation marks do not pair up") from None
             if cells:
-                yield Row(line, cells[self._margin :] if not any(cells[: self._margin]) else cells)
+                yield Row(line, cells[margin:] if margin and not any(cells[:margin]) else cells)
 
     def head(self, count: int = HEAD_ROWS) -> list[Row]:
         return list(islice(self, count))
 
-    def commented_header(self) -> list[Row]:
-        """The comment just above the first row, where NumPy puts a header, if it is as wide."""
-        first = self.head(1)[0]
-        above = self._text.split("\n", first.line - 1)[-2:-1]
-        titles = re.findall(r"[^\s,;#%]+", above[0]) if above else []
-        return [Row(first.line - 1, titles)] if len(titles) == len(first.cells) else []
+    def row_with(self, cell: str) -> Row:
+        """The first row that holds this cell, for an error."""
+        return next((row for row in self if cell in row.cells), self.head(1)[0])
+
+    def remarks(self) -> list[Row]:
+        """The words of each comment line in the head. Programs declare things and titles there."""
+        last, rows = self.head()[-1].line, []
+        for line, found in enumerate(islice(re.finditer(r"(?m)^.*", self._text), last), 1):
+            if remark := re.match(
+                r"\s*(?:[#%]+|//)\s*(?i:columns:|fields:|format:|header:)?(.*)",
+                found[0].replace('"', ""),
+            ):
+                text = remark[1].strip(",;|\t ")
+                parts = re.split(r"[,;|\t]", text)
+                words = re.findall(r"\w\S*(?:\s+[(\[].*?[)\]])?", text)  # a unit stays attached
+                rows.append(Row(line, list(map(str.strip, parts)) if len(parts) > 1 else words))
+        return rows
 
     def _lines(self) -> Iterator[tuple[int, str]]:
+        hint = _REMARK_HINT.search
         for line, found in enumerate(re.finditer(r"(?m)^.*", self._text), 1):
             text = found[0]
-            if _REMARK_HINT.search(text):
+            if hint(text):
                 text = text[: next((m.start() for m in _REMARK.finditer(text) if m[1]), None)]
             if text.strip():
                 yield line, text
@@ -103,7 +115,7 @@ class Table:
             return text.split()
         else:
             cells = text.split(self.separator)
-        cells = [cell.strip() for cell in cells]
+        cells = list(map(str.strip, cells))
         while cells and not cells[-1]:
             cells.pop()
         return cells

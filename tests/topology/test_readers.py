@@ -1,30 +1,24 @@
+"""Graphs from tables of text: edge lists, matrices and positions."""
+
+import re
 import tempfile
+import tomllib
+from itertools import permutations
 from pathlib import Path
 
-import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from marcnet.errors import InputError
-from marcnet.topology import graph_files
-from marcnet.topology.graph_files import edges, positions, read_graph
+from marcnet.topology.readers import edges, listing, positions
+from tests.commands import SHARED
+from tests.topology.graph_files import arcs, both_ways, read_file, weights
 
-PUBLIC = Path(__file__).parents[3] / "shared/data/graphs"
+PUBLIC = SHARED / "data" / "graphs"
 ARCS = {("0", "1"), ("1", "2"), ("2", "3"), ("3", "0"), ("0", "2")}
 MATRIX = "0,1,1,0\n0,0,1,0\n0,0,0,1\n1,0,0,0\n"
-
-
-def arcs(graph):
-    return {
-        (graph.names[a], graph.names[b])
-        for a, b in zip(graph.senders, graph.receivers, strict=True)
-    }
-
-
-def both_ways(pairs):
-    return {*pairs, *(pair[::-1] for pair in pairs)}
 
 
 def lines(form, before="", after=""):
@@ -35,7 +29,7 @@ def lines(form, before="", after=""):
 def read(tmp_path):
     def read(text, name="graph.csv", **keys):
         (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_graph(tmp_path / name, **keys)
+        return read_file(tmp_path / name, **keys)
 
     return read
 
@@ -45,7 +39,7 @@ def read(tmp_path):
     ("name", "expected"), [("Airtel.gml", (16, 52, 11)), ("36_nodes.edges", (36, 218, 0))]
 )
 def test_public_files(name, expected):
-    graph = read_graph(PUBLIC / name)
+    graph = read_file(PUBLIC / name)
     assert (len(graph), len(graph.senders), graph.repeated_edges) == expected
 
 
@@ -66,7 +60,9 @@ def test_public_files(name, expected):
         lines("7,{},{},red\n", ",source,target,colour\n"),
         lines(",{},{},,\n", "Lab network,,,,\n,,,,\n,from,to,,\n"),
         lines("{} {}\n", "Links from car to car, May 2026\n"),
-        lines("{} {}\n", "My network\n"),
+        lines("{},{}\n", "My network\n"),
+        lines("{} {} 1\n", "# copied from MATLAB\n# from A to B\n"),
+        lines("{1},{0}\n", "Lab\n# columns: receiver, sender\n"),
         lines("{},{},2\n", "EndNodes_1,EndNodes_2,Weight\n"),
         lines("{} {} # a link\n", "% made by MATLAB\n// and edited\n"),
         lines("{} {} 0.5\n"),
@@ -110,7 +106,16 @@ def test_names_are_only_text(read):
     }
 
 
-@pytest.mark.parametrize("text", ["a b\nc d\n", "hub 0\nhub 1\n", "hub 1\n1 2\n2 hub\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a b\nc d\n",
+        "hub 0\nhub 1\n",
+        "hub 1\n1 2\n2 hub\n",
+        "source a\na target\nsource target\n",
+        "v1 v2\nv3 v4\n",
+    ],
+)
 def test_a_first_edge_is_not_taken_for_a_header(read, text):
     assert arcs(read(text)) == {tuple(line.split()) for line in text.splitlines()}
 
@@ -125,15 +130,14 @@ def test_loops_and_repeats_are_counted_and_isolated_nodes_kept(read):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "no edges"),
+        ("", "empty"),
         ("0 1\n1 2\n".encode("utf-16"), "UTF-8"),
         ("é,a\na,b\n".encode("cp1252"), "UTF-8"),
-        ("Robot,Peer\nann,bob\nbob,cy\n", "line 1.*title or name"),
-        ("u v\na b\nb c\n", "line 1.*title or name"),
-        (lines("{} {}\n", "Figure 1\n"), "line 1.*title or an edge"),
+        ("Robot,Peer\nann,bob\nbob,cy\n", "line 1.*header = true"),
+        ("u v\na b\nb c\n", "line 1.*header = true"),
+        (lines("{} {}\n", "Figure 1\n"), "line 1.*before a title"),
         (lines("{},{}\n", "agent,neighbor\n"), "which column sends"),
         (lines("9,{},{}\n", "id,p,q\n"), "which column sends"),
-        ("source a\na target\nsource target\n", "header or an edge"),
         ("New York Boston\nBoston Chicago\n", "line 1.*quote names"),
         ("0 1 2\n1 2\n2 3\n3 4 5\n5 0\n", "line 2.*one edge a line"),
         (lines("{} -> {}\n"), "arrows"),
@@ -153,12 +157,12 @@ def test_loops_and_repeats_are_counted_and_isolated_nodes_kept(read):
         ("x,y\n0,1\n2,1\n3,4\n", "radius"),
         ('a,"b\nb,c\n', "line 1.*quotation"),
         ("0 1\n1 2\n2 3\n3 0\n".replace("\n", " 1 1\n"), "matrix or an edge list"),
-        ("Links in the lab\n" + MATRIX.replace(",", " "), "line 1.*title or the nodes' names"),
+        ("Links in the lab\n" + MATRIX.replace(",", " "), "line 1.*nodes' names"),
         (MATRIX[:-8], "not square"),
         (MATRIX + "0,0,0,0\n", "not square"),
         (MATRIX.replace("0,0,1,0", "0,,1,0"), "line 2.*not a number"),
         (MATRIX.replace("0,0,1,0", "0,NaN,1,0"), "line 2.*not a number"),
-        ("1,-1,0,0\n-1,1,0,0\n0,0,0,0\n0,0,0,0\n", "Laplacian"),
+        ("1,-1,0,0\n-1,3,0,0\n0,0,0,0\n0,0,0,0\n", "Laplacian"),
         (MATRIX, 'not symmetric.*rows = "senders".*rows = "receivers"'),
         ("%%MatrixMarket matrix coordinate\n3 3 2\n1 2 1\n2 3 1\n", "Matrix Market"),
         ("graph [ node [ id 0 ", "not valid GML"),
@@ -177,7 +181,7 @@ def test_what_is_unclear_is_refused_with_its_cause(read, text, cause):
         ({"rows": "from"}, "senders"),
         ({"format": "edges", "radius": 1}, "radius goes with"),
         ({"format": "positions"}, "radio range"),
-        ({"radius": float("nan")}, "above 0"),
+        ({"radius": float("nan")}, "> 0"),
         ({"name": "graph.xlsx"}, "save it as CSV"),
     ],
 )
@@ -242,7 +246,7 @@ def test_positions_link_nodes_up_to_the_range_itself(read, text):
         ("1 0.5 2\n2 0.7 3\n", "which columns"),
         ("name,lat,lon\na,50.1,8.2\n", "degrees"),
         ("a,0,0\na,1,1\n", "two nodes are named 'a'"),
-        ("a,0,0\nb,1\n", "line 2"),
+        ("a,0,0\nb,1,1\nc,1\n", "line 3"),
         ("a,0,1\nb,1,1\nTotal,1,2\n", "line 3.*total"),
         ("a,,0\nb,1,1\n", "line 1"),
         ("x,y\nnan,0\n1,1\n", "line 2"),
@@ -263,44 +267,163 @@ def test_the_grid_finds_the_same_pairs_as_trying_them_all(dimensions, monkeypatc
     assert sorted(found.tolist()) == np.argwhere(np.triu(near, 1)).tolist()
 
 
-@pytest.mark.parametrize("write", [nx.write_gml, nx.write_graphml])
-@pytest.mark.parametrize("kind", [nx.MultiGraph, nx.MultiDiGraph])
-def test_markup_carries_its_own_direction(tmp_path, write, kind):
-    pairs = [("São Paulo", "<b>"), ("<b>", "c")]
-    network = kind([*pairs, pairs[0], ("c", "c")])
-    network.add_node("alone")
-    write(network, path := tmp_path / "graph.txt")
-    graph = read_graph(path)
-    assert arcs(graph) == (set(pairs) if network.is_directed() else both_ways(pairs))
-    assert (len(graph), graph.self_loops, graph.repeated_edges) == (4, 1, 1)
-    assert arcs(read_graph(path, directed=False)) == both_ways(pairs)
-    if not network.is_directed():
-        with pytest.raises(InputError, match="remove directed = true"):
-            read_graph(path, directed=True)
+STAR = both_ways({("2", "1"), ("3", "1"), ("4", "1")})
+RING = {("1", "2"), ("2", "3"), ("3", "4"), ("4", "1")}
+CHAIN = {("1", "2"), ("2", "3")}
 
 
-def test_gml_falls_back_to_ids_when_labels_repeat(read):
-    text = 'graph [ node [ id 1 label "é" ] node [ id 2 label "é" ] edge [ source 1 target 2 ] ]'
-    assert arcs(read("\ufeff" + text, "g.gml")) == {("1", "2"), ("2", "1")}
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Source,Target,Type,Weight\n2,1,Undirected,1\n3,1,Undirected,1\n4,1,Undirected,1\n",
+        "from;to;directed\n2;1;FALSE\n3;1;FALSE\n4;1;FALSE\n",
+        "% sym unweighted\n% 3 4 4\n2 1\n3 1\n4 1\n",
+        "% sym posweighted\n2 1 5 1990\n3 1 2 1991\n4 1 1 1992\n",
+        "# Undirected graph: radios\n# Nodes: 4 Edges: 3\n"
+        "# FromNodeId\tToNodeId\n2\t1\n3\t1\n4\t1\n",
+        "Undirected graph\nfrom,to\n2,1\n3,1\n4,1\n",
+    ],
+)
+def test_a_file_that_says_it_is_undirected_is(read, text):
+    assert arcs(read(text)) == STAR
+    assert "undirected" in read(text).reading
+    with pytest.raises(InputError, match="remove directed = true"):
+        read(text, directed=True)
 
 
-def test_graphml_with_both_kinds_of_edge_and_an_editors_ids(read):
-    nodes = "".join(f'<node id="n{i}"><data key="k">{x}</data></node>' for i, x in enumerate("abc"))
-    text = f"""<graphml><key id="k" attr.name="name"/><graph edgedefault="directed">{nodes}
-        <edge source="n0" target="n1"/><edge source="n1" target="n2" directed="false"/>
-        </graph></graphml>"""
-    assert arcs(read(text)) == {("a", "b"), ("b", "c"), ("c", "b")}
-    with pytest.raises(InputError, match="'n9', which is not declared"):
-        read(text.replace('target="n1"', 'target="n9"'))
+def test_each_edge_may_have_its_own_type(read):
+    graph = read("Source,Target,Type,Weight\na,b,Directed,2\nb,c,Undirected,3\n")
+    assert weights(graph) == {("a", "b"): 2, ("b", "c"): 3, ("c", "b"): 3}
+
+
+def test_the_sides_of_a_bipartite_file_stay_apart(read):
+    graph = read("% bip unweighted\n% 4 3 3\n1 2\n2 3\n3 1\n3 3\n", "out.bip")
+    assert arcs(graph) == both_ways({("L1", "R2"), ("L2", "R3"), ("L3", "R1"), ("L3", "R3")})
+
+
+@pytest.mark.parametrize("order", permutations(["alice,bob", "carol,dave", "dave,erin"]))
+def test_the_order_of_named_edges_does_not_matter(read, order):
+    assert arcs(read("\n".join(order))) == {tuple(line.split(",")) for line in order}
+    for place in range(4):
+        with pytest.raises(InputError, match=f"line {place + 1} .*Von.*header"):
+            read("\n".join([*order[:place], "Von,Nach", *order[place:]]))
+
+
+BRANCHES = "LINES OF A GRID 3 ITEMS\n1 2 1 0.02 0.06\n2 3 0 0.05 0.22\n1 3 1 0.04 0.19\n"
+DIMACS = "# c a ring\n# p edge 4 4\ne 1 2\ne 2 3\ne 3 4\ne 4 1\n"
+SQUARE = "0 1 0 1\n1 0 1 0\n0 1 0 1\n1 0 1 0\n"
+SQUARE_ARCS = both_ways({("7", "2"), ("2", "5"), ("5", "3"), ("3", "7")})
+
+
+@pytest.mark.parametrize(
+    ("text", "keys", "advised", "expected"),
+    [
+        ("base,relay\n1,2\n2,3\n", {}, ["header"], CHAIN | {("base", "relay")}),
+        ("base,relay\n1,2\n2,3\n", {}, ["columns"], CHAIN),
+        ("id,p,q\n7,1,2\n8,2,3\n", {}, ["columns"], CHAIN),
+        ("Robot,Peer\nann,bob\n" + "bob,ann\n", {}, ["header"], both_ways({("ann", "bob")})),
+        ("from,to,source\n1,2,x\n2,3,y\n", {}, ["columns"], CHAIN),
+        ("1,2,red\n2,3,blue\n", {}, ["columns"], CHAIN),
+        ("from,to\na,carol\nCarol,a\n", {}, ["nodes"], {("a", "carol"), ("Carol", "a")}),
+        ("from,to\n1,2\n２,3\n", {}, ["nodes"], {("1", "2"), ("２", "3")}),
+        ("# not undirected\n1 2\n2 3\n", {}, ["directed"], both_ways(CHAIN)),
+        ("Spare\n1,hub\nhub,2\n", {}, ["header"], {("1", "hub"), ("hub", "2")}),
+        (BRANCHES, {}, ["columns"], CHAIN | {("1", "3")}),
+        (DIMACS, {}, ["columns", "directed"], both_ways(RING)),
+        ("7 2 5 3\n" + SQUARE, {}, ["header"], SQUARE_ARCS),
+        (MATRIX, {}, ["rows"], ARCS),
+        (
+            "mote east north\n1 0 0\n2 3 0\n3 9 0\n",
+            {"radius": 4},
+            ["columns"],
+            both_ways({("1", "2")}),
+        ),
+        ("1 0 0\n2 3 0\n3 9 0\n", {"radius": 4}, ["columns"], both_ways({("1", "2")})),
+    ],
+)
+def test_the_keys_that_a_refusal_advises_settle_it(read, text, keys, advised, expected):
+    with pytest.raises(InputError) as refusal:
+        read(text, **keys)
+    for key in advised:
+        setting = re.search(rf'{key} = (\{{.*?\}}|\[.*?\]|"\w+"|\w+)', str(refusal.value))
+        keys = keys | tomllib.loads(setting[0])
+    assert arcs(read(text, **keys)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "advice", "mended"),
+    [
+        (
+            '"from" "to"\n"1" 1 2\n"2" 2 3\n',
+            "row names.*'row' at the start",
+            'row "from" "to"\n"1" 1 2\n"2" 2 3\n',
+        ),
+        ("4 3 0\n2 3 4\n1\n1\n1\n", "METIS.*one edge a line", "1 2\n2 3\n"),
+        ("4 4\n2 4\n1 3\n2 4\n1 3\n", "METIS.*one edge a line", "1 2\n2 3\n"),
+        ("3 2\n1 2\n2 3\n", "count the nodes.*put # before", "# 3 2\n1 2\n2 3\n"),
+        ("My network\n1 2\n2 3\n", "put # before a title", "# My network\n1 2\n2 3\n"),
+        (
+            "1 2 0\n2 3 7\n",
+            "header 'sender, receiver, cost'",
+            "sender receiver cost\n1 2 0\n2 3 7\n",
+        ),
+    ],
+)
+def test_the_edit_that_a_refusal_advises_mends_the_file(read, text, advice, mended):
+    with pytest.raises(InputError, match=advice):
+        read(text)
+    assert arcs(read(mended)) == CHAIN
+
+
+def test_dimacs_is_named_with_or_without_its_opening(read):
+    for text in DIMACS.replace("# ", ""), DIMACS.split("4 4\n")[1]:
+        with pytest.raises(InputError, match="DIMACS"):
+            read(text)
+
+
+def test_a_count_declares_that_a_row_of_numbers_names_the_nodes(read):
+    assert arcs(read("4\n7 2 5 3\n" + SQUARE)) == SQUARE_ARCS
+
+
+def test_longer_titles_of_coordinates(read):
+    graph = read("moteid x_location y_location\n1 0 0\n2 3 0\n3 9 0\n", radius=4)
+    assert (len(graph), arcs(graph)) == (3, both_ways({("1", "2")}))
+
+
+def test_columns_of_numbers_are_kept_and_the_line_says_so(read):
+    graph = read("Lab\nTo;From;Weight;delay;note\nb;a;0,5;2;x\na;b;3;;y\n")
+    assert weights(graph) == {("a", "b"): 0.5, ("b", "a"): 3}
+    np.testing.assert_equal(weights(graph, "delay"), {("a", "b"): 2, ("b", "a"): np.nan})
+    assert graph.reading == (
+        "Read graph.csv as an edge list, directed; header on line 2; "
+        'sender from column "From", receiver from column "To", attributes from column "delay", '
+        'weight from column "Weight"; left out column "note"; left out the title on line 1; '
+        "'delay' has no single value on 1 of 2 arcs."
+    )
+
+
+def test_an_unclear_weight_is_never_picked(read):
+    assert np.isnan(weights(read("a b 1\na b 2\nb c 3\nb c 3\n"))["a", "b"])
+    assert weights(read("a b 1\na b 2\nb c 3\nb c 3\n"))["b", "c"] == 3
+    assert not read("a\tb\t1,234\nb\tc\t2\n").attributes
+    stochastic = "0.5,0.5\n0.25,0.75\n"
+    assert np.isnan(read(stochastic).attributes["weight"]).all()
+    assert weights(read(stochastic, rows="receivers")) == {("1", "0"): 0.5, ("0", "1"): 0.25}
+
+
+def test_a_laplacian_in_text(read):
+    graph = read("2 -2 0\n-2 2.5 -0.5\n0 -0.5 0.5\n")
+    assert weights(graph) == {("0", "1"): 2, ("1", "0"): 2, ("1", "2"): 0.5, ("2", "1"): 0.5}
+    assert ("a Laplacian" in graph.reading, graph.self_loops) == (True, 0)
 
 
 def test_limits(read, monkeypatch, tmp_path):
     with pytest.raises(InputError, match="limit of 1,000,000"):
         read("999999999999\n0 1\n1 2\n2 0\n")
     with (tmp_path / "huge.csv").open("wb") as file:
-        file.truncate(graph_files.MAX_BYTES + 1)
+        file.truncate(listing.MAX_BYTES + 1)
     with pytest.raises(InputError, match="bytes are more than the limit"):
-        read_graph(tmp_path / "huge.csv")
+        read_file(tmp_path / "huge.csv")
     monkeypatch.setattr(edges, "MAX_NODES", 3)
     with pytest.raises(InputError, match="more nodes than the limit"):
         read(lines("{} {}\n"))
@@ -309,7 +432,7 @@ def test_limits(read, monkeypatch, tmp_path):
 def read_text(text, **keys):
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "graph.txt")).write_text(text, encoding="utf-8")
-        return read_graph(path, **keys)
+        return read_file(path, **keys)
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)
