@@ -8,7 +8,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from marcnet.errors import InputError, suggest
-from marcnet.tables.cells import is_word, stem
+from marcnet.tables.cells import is_number, is_word, stem
 from marcnet.tables.rows import Row, Table
 
 Column = str | Annotated[int, Meta(ge=1)]  # its title, or its number from 1
@@ -25,7 +25,7 @@ class Layout:
 
     The header is the row or remark with the most known titles, or else a first row that has words
     above numbers. `columns` and `header` are the user's keys of those names, and outrank both.
-    A remark needs `telling_titles` known ones to be the header.
+    An `eager` layout takes a remark for the header on one known title, and numbers for titles.
     """
 
     def __init__(
@@ -34,7 +34,7 @@ class Layout:
         roles: Roles,
         columns: object,
         header: bool | None,
-        telling_titles: int = 2,
+        eager: bool = False,
     ) -> None:
         self._table, self._roles, self._head = table, roles, table.head()
         self.given = {
@@ -44,8 +44,8 @@ class Layout:
         }
         self.header = None
         if header is not False:
-            self.header = self._known_header(telling_titles) or self._first_row_as_header(
-                declared=bool(header)
+            self.header = self._known_header(eager) or self._first_row_as_header(
+                bool(header), eager
             )
         if self.header:
             self.above = [row for row in self._head if row.line < self.header.line]
@@ -123,34 +123,35 @@ class Layout:
                     places.setdefault(role, found)
         return places
 
-    def _known_header(self, telling_titles: int) -> Row | None:
-        candidates, width = [], self._table.width
+    def _known_header(self, eager: bool) -> Row | None:
+        candidates = []
         for row in self._head + self._table.remarks():
-            known = {index for found in self._known(row.cells).values() for index in found}
+            roles = self._known(row.cells)
+            known = {index for found in roles.values() for index in found}
             if {row.cells[index] for index in known} <= self._cells_besides(row):
                 continue  # agents that happen to have such names
-            # A sentence such as "links from car to car" has more words, and few are titles.
-            aligned = self._spans_the_table(row) if row in self._head else len(row.cells) == width
-            dense = len(known) > 1 and ({0, 1} <= known or 2 * len(known) > len(row.cells))
-            if dense or (aligned and len(known) >= (2 if row in self._head else telling_titles)):
-                candidates.append((len(known), row in self._head, -row.line, row))
+            if row in self._head:
+                fits = len(roles) > 1 and self._table.spans(row)
+            else:
+                fits = (len(roles) > 1 or eager) and len(row.cells) == self._table.width
+            # Out of line with the columns it may be a sentence, such as "links from car to car".
+            if fits or (len(roles) > 1 and ({0, 1} <= known or 2 * len(known) > len(row.cells))):
+                candidates.append((len(roles), row in self._head, -row.line, row))
         return max(candidates)[-1] if candidates else None
 
-    def _first_row_as_header(self, declared: bool) -> Row | None:
-        if not (row := next(filter(self._spans_the_table, self._head[:-1]), None)):
-            return None
-        below = [other.cells for other in self._head if other.line > row.line]
-        worded = {
-            i for cells in below if cells != row.cells for i, c in enumerate(cells) if is_word(c)
-        }
+    def _first_row_as_header(self, declared: bool, eager: bool) -> Row | None:
+        row = next(filter(self._table.spans, self._head[:-1]), None)
+        if row is None or declared:
+            return row
+        below = [
+            r.cells
+            for r in self._head
+            if r.line > row.line and row.cells != r.cells and r.cells[1:]
+        ]
+        worded = {i for cells in below for i, cell in enumerate(cells) if is_word(cell)}
         over_numbers = {c for i, c in enumerate(row.cells[: self._table.width]) if i not in worded}
-        return (
-            row if declared or any(map(is_word, over_numbers - self._cells_besides(row))) else None
-        )
-
-    def _spans_the_table(self, row: Row) -> bool:
-        spare = len(row.cells) - self._table.width
-        return spare == 0 or (spare > 0 and self._table.separator is not None)
+        apart = below and any(map(is_word, over_numbers - self._cells_besides(row)))
+        return row if apart and (eager or sum(map(is_number, row.cells)) < 2) else None
 
     def _cells_besides(self, row: Row) -> set[str]:
         return {cell for other in self._head if other.cells != row.cells for cell in other.cells}

@@ -55,6 +55,7 @@ class Table:
         if self.lines > MAX_LINES + HEAD_ROWS:
             raise InputError(f"it has more lines than the limit of {MAX_LINES:,}")
         self._text = text.replace("\N{NO-BREAK SPACE}", " ").replace("\N{MINUS SIGN}", "-")
+        self._has_remarks = bool(_REMARK_HINT.search(text))
         self.separator = _separator([line for _, line in islice(self._lines(), 2 * HEAD_ROWS)])
         self._margin = 0  # empty columns to the left of a spreadsheet's table
         margins = [_leading_blanks(row.cells) for row in self.head() if any(row.cells[:-1])]
@@ -77,6 +78,10 @@ class Table:
     def head(self, count: int = HEAD_ROWS) -> list[Row]:
         return list(islice(self, count))
 
+    def spans(self, row: Row) -> bool:
+        """Whether a row has a cell for each column, and is not just a line of many words."""
+        return len(row.cells) == self.width or bool(self.separator and row.cells[self.width :])
+
     def row_with(self, cell: str) -> Row:
         """The first row that holds this cell, for an error."""
         return next((row for row in self if cell in row.cells), self.head(1)[0])
@@ -96,10 +101,9 @@ class Table:
         return rows
 
     def _lines(self) -> Iterator[tuple[int, str]]:
-        hint = _REMARK_HINT.search
         for line, found in enumerate(re.finditer(r"(?m)^.*", self._text), 1):
             text = found[0]
-            if hint(text):
+            if self._has_remarks and _REMARK_HINT.search(text):
                 text = text[: next((m.start() for m in _REMARK.finditer(text) if m[1]), None)]
             if text.strip():
                 yield line, text

@@ -246,6 +246,16 @@ def test_attributes_survive_added_links_and_the_run_folder(write, cli):
     assert cli("check", topology, "--json").json["reading"] == graph.reading
 
 
+def test_graphml_defaults_fill_in_and_text_is_left_out(read):
+    graph = read("""<graphml><key id="w" for="edge" attr.name="weight" attr.type="double">
+        <default>4</default></key><key id="c" for="edge" attr.name="color" attr.type="string"/>
+        <graph edgedefault="directed"><node id="a"/><node id="b"/><edge source="a" target="b"/>
+        <edge source="b" target="a"><data key="w">2</data><data key="c">red</data></edge>
+        </graph></graphml>""")
+    assert weights(graph) == {("a", "b"): 4, ("b", "a"): 2}
+    assert "left out the edges' 'color'" in graph.reading
+
+
 def test_gml_falls_back_to_ids_when_labels_repeat(read):
     text = 'graph [ node [ id 1 label "é" ] node [ id 2 label "é" ] edge [ source 1 target 2 ] ]'
     assert arcs(read("\ufeff" + text, "g.gml")) == {("1", "2"), ("2", "1")}

@@ -385,6 +385,11 @@ def test_a_count_declares_that_a_row_of_numbers_names_the_nodes(read):
     assert arcs(read("4\n7 2 5 3\n" + SQUARE)) == SQUARE_ARCS
 
 
+def test_a_base_station_among_numbered_nodes_is_no_title(read):
+    assert read("hub,0,0\n1,0,1\n2,5,5\n", radius=1).names == ("1", "2", "hub")
+    assert arcs(read("hub,1,2\n0,1,0\n1,0,0\n0,0,0\n")) == both_ways({("hub", "1")})
+
+
 def test_longer_titles_of_coordinates(read):
     graph = read("moteid x_location y_location\n1 0 0\n2 3 0\n3 9 0\n", radius=4)
     assert (len(graph), arcs(graph)) == (3, both_ways({("1", "2")}))
@@ -396,8 +401,8 @@ def test_columns_of_numbers_are_kept_and_the_line_says_so(read):
     np.testing.assert_equal(weights(graph, "delay"), {("a", "b"): 2, ("b", "a"): np.nan})
     assert graph.reading == (
         "Read graph.csv as an edge list, directed; header on line 2; "
-        'sender from column "From", receiver from column "To", attributes from column "delay", '
-        'weight from column "Weight"; left out column "note"; left out the title on line 1; '
+        'sender from column "From", receiver from column "To", weight from column "Weight", '
+        'attributes from column "delay"; left out column "note"; left out the title on line 1; '
         "'delay' has no single value on 1 of 2 arcs."
     )
 
@@ -406,6 +411,7 @@ def test_an_unclear_weight_is_never_picked(read):
     assert np.isnan(weights(read("a b 1\na b 2\nb c 3\nb c 3\n"))["a", "b"])
     assert weights(read("a b 1\na b 2\nb c 3\nb c 3\n"))["b", "c"] == 3
     assert not read("a\tb\t1,234\nb\tc\t2\n").attributes
+    assert "no weights, since on line 2 '1,200.5'" in read("from;to;weight\na;b;1,200.5\n").reading
     stochastic = "0.5,0.5\n0.25,0.75\n"
     assert np.isnan(read(stochastic).attributes["weight"]).all()
     assert weights(read(stochastic, rows="receivers")) == {("1", "0"): 0.5, ("0", "1"): 0.25}

@@ -1,6 +1,7 @@
 """Which column of a file of measurements holds what."""
 
 import re
+from typing import NoReturn
 
 from marcnet.core import settings
 from marcnet.tables.cells import folded, is_number, is_word, name_in
@@ -32,39 +33,50 @@ class Columns(settings.Table, frozen=True):
 
 def find_layout(table: Table, columns: Columns) -> Layout:
     """Its places are time, agent, value and perhaps regressors; or else time and agents."""
-    layout = Layout(table, _ROLES | {"regressors": ()}, columns, None, telling_titles=1)
+    layout = Layout(table, _ROLES | {"regressors": ()}, columns, None, eager=True)
     places, titles = layout.places, [heading(title) for title in layout.titles]
-    open_to_regressors = columns.regressors is None and columns.value is None
+    may_add_regressors = columns.regressors is None and columns.value is None
     if not layout.header:
         layout.places = {role: [i] for i, role in enumerate(_ROLES)} | places
-        layout.places |= {"regressors": layout.free} if open_to_regressors else {}
+        layout.places |= {"regressors": layout.free} if may_add_regressors else {}
         return layout
     if {"date", "time"} <= set(titles) and columns.time is None:
         places["time"].insert(0, titles.index("date"))
     cells = {i: [c for row in layout.sample for c in row.cells[i : i + 1]] for i in layout.free}
-    titled = [i for i in cells if i < len(titles) and not _ROW_NUMBER.fullmatch(titles[i])]
-    numeric = [i for i in titled if any(map(is_number, cells[i]))]
-    if set(places) == {"time"} and len(numeric) > 1:
-        places["agents"] = [i for i in titled if i in numeric or not any(map(is_word, cells[i]))]
-        if len({folded(name_in(layout.titles[i])) for i in places["agents"]}) < len(
-            places["agents"]
-        ):
+    data = [i for i in cells if i >= len(titles) or not _ROW_NUMBER.fullmatch(titles[i])]
+    numeric = [i for i in data if any(map(is_number, cells[i]))]
+    agents = [
+        i for i in data if i < len(titles) and (i in numeric or not any(map(is_word, cells[i])))
+    ]
+    if set(places) == {"time"} and len(agents) > 1:
+        places["agents"] = agents
+        if len({folded(name_in(layout.titles[i])) for i in agents}) < len(agents):
             raise layout.error("two columns are titled with one agent's name; rename one")
-    elif missing := [role for role in _ROLES if role not in places]:
-        for role in missing:
-            free = [
-                i for i in (numeric if role == "value" else range(len(titles))) if i in layout.free
-            ]
-            places[role] = sorted(free, key=lambda i: not re.search(_HINTS[role], titles[i]))[:1]
-        advice = f"say which, as in {layout.as_key({role: places[role] for role in missing})}"
-        advice = advice if all(places[role] for role in missing) else "add one, with that title"
-        raise layout.error(f"no column could be the {' or the '.join(missing)}; {advice}")
-    elif open_to_regressors and (others := numeric + [i for i in cells if i >= len(titles)]):
-        if others != numeric or not _REGRESSORS.fullmatch("".join(f"{titles[i]} " for i in others)):
+    elif not set(_ROLES) <= set(places):
+        _suggest_columns(layout, titles, numeric)
+    elif may_add_regressors and numeric:
+        if not _REGRESSORS.fullmatch("".join(f"{''.join(titles[i : i + 1])} " for i in numeric)):
             raise layout.error(
-                f"{layout.spell(others)} may be regressors or other data; set "
+                f"{layout.spell(numeric)} may be regressors or other data; set "
                 f"{layout.as_key({'regressors': []})} to leave them out, "
-                f"or {layout.as_key({'regressors': others})}"
+                f"or {layout.as_key({'regressors': numeric})}"
             )
-        places["regressors"] = others
+        places["regressors"] = numeric
     return layout
+
+
+def _suggest_columns(layout: Layout, titles: list[str], numeric: list[int]) -> NoReturn:
+    """Refuse a header that lacks a role, with the likeliest column for it."""
+    places = layout.places
+    missing = [role for role in _ROLES if role not in places]
+    if not places and not any(re.fullmatch(rf"\D*({_HINTS['agent']})", title) for title in titles):
+        missing = ["time"]  # the others may be a column for each agent
+    for role in missing:
+        free = [i for i in layout.free if i < len(titles) and (role != "value" or i in numeric)]
+        likeliest = sorted(
+            free, key=lambda i: (not re.search(_HINTS[role], titles[i]), titles[i] == "id")
+        )
+        places[role] = likeliest[:1]
+    advice = f"say which, as in {layout.as_key({role: places[role] for role in missing})}"
+    advice = advice if all(places[role] for role in missing) else "add one, with that title"
+    raise layout.error(f"no column could be the {' or the '.join(missing)}; {advice}")

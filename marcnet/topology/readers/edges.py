@@ -69,22 +69,27 @@ def read_edges(table: Table, keys: GraphTable) -> Listing:
         names = ["LR"[code % 2] + names[code // 2] for code in used.tolist()]
         format = "a bipartite edge list whose sides are named L… and R…"
     undirected = kind in ("sym", "bip") or others.undirected or False
-    return Listing(format, names, ends[::2], ends[1::2], undirected, attributes, layout.notes())
+    return Listing(
+        format, names, ends[::2], ends[1::2], undirected, attributes, layout.notes() + others.notes
+    )
 
 
 def _find_layout(table: Table, keys: GraphTable) -> Layout:
-    header, (first, *rest) = keys.header, [r for r in table.head() if len(r.cells) >= table.width]
+    header, (first, *rest) = keys.header, filter(table.spans, table.head())
     if header is None and _NUMBERED_ENDS.fullmatch(" ".join(map(heading, first.cells[:2]))):
+        # Titles such as node1 and node2, unless they are an edge of the series that follows.
         series = {stem(cell) for row in rest for cell in row.cells[:2] if is_word(cell)}
-        header = True if rest and stem(first.cells[0]) not in series else None  # node3 may follow
+        if rest and (stem(first.cells[0]) not in series or any(map(is_word, first.cells[2:]))):
+            header = True
     layout = Layout(table, ROLES, keys.columns, header)
-    if not {"sender", "receiver"} <= set(layout.places):
-        if {"x", "y"} <= set(map(heading, layout.titles)):
+    if missing := {"sender", "receiver"} - set(layout.places):
+        titles = list(map(heading, layout.titles))
+        if {"x", "y"} <= set(titles):
             raise layout.error("these look like positions; set radius in [graph]")
-        if (layout.header and not header) or {"sender", "receiver"} & set(layout.places):
-            ends = [i for i, t in enumerate(layout.titles) if heading(t) not in ("", "id", "row")]
-            ends = ends if len(ends) > 1 else [0, 1]
-            advice = layout.as_key({"sender": ends[:1], "receiver": ends[1:2]})
+        if (layout.header and not header) or len(missing) == 1:
+            ends = [i for i, title in enumerate(titles) if title not in ("", "id", "row")]
+            sender, receiver = ends[:2] if len(ends) > 1 else (0, 1)
+            advice = layout.as_key({"sender": [sender], "receiver": [receiver]})
             raise layout.error(
                 f"if this is a header, say which column sends, as in {advice}; {_OR_AN_EDGE}"
             )
@@ -99,10 +104,12 @@ class _OtherColumns:
 
     def __init__(self, layout: Layout, separator: str | None) -> None:
         self._layout, self.undirected = layout, array("b")
-        self._titles = {
-            i: title for i, title in enumerate(layout.titles) if i in layout.free and title
+        self.notes: list[str] = []
+        self._titles = dict.fromkeys(layout.places.get("weight", ()), "weight")
+        self._titles |= {
+            i: title for i, title in enumerate(layout.titles) if title and i in layout.free
         }
-        self._titles |= dict.fromkeys(layout.places.pop("weight", ()), "weight")
+        layout.places.pop("weight", None)  # until it proves to hold numbers
         self._numbers = {i: (Numbers(separator), array("d")) for i in self._titles}
         titled = {heading(title): i for i, title in self._titles.items()}
         self._weights = [titled[title] for title in _WEIGHTS if title in titled][:1]
@@ -112,7 +119,9 @@ class _OtherColumns:
         for i, (numbers, values) in self._numbers.items():
             try:
                 values.append(numbers.read(cells[i]))
-            except ValueError:
+            except ValueError as error:
+                if i in self._weights:
+                    self.notes.append(f"no weights, since on line {row.line} {error}")
                 self._numbers = {other: kept for other, kept in self._numbers.items() if other != i}
                 if not (self._layout.header or self._layout.given or is_number(cells[i])):
                     raise row.error(

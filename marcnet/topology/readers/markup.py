@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -39,8 +39,7 @@ def read_gexf(path: Path, _: GraphTable) -> Listing:
     import networkx as nx
 
     data = path.read_bytes()
-    nodes, edges = (len(re.findall(rb"<%b\s" % tag, data)) for tag in (b"node", b"edge"))
-    check_size(nodes, edges)
+    nodes = _count_tags(data)
     if len(set(re.findall(rb"""type=["']((?:un)?directed)""", data))) > 1:
         raise InputError(
             "GEXF with both directed and undirected edges is not read; save as GraphML"
@@ -109,47 +108,57 @@ def read_graphml(path: Path, keys: GraphTable) -> Listing:
     """With the standard library, since NetworkX refuses graphs that mix both kinds of edge."""
     nodes: list[tuple[str, str]] = []
     edges: list[Edge] = []
-    label_keys, numeric, defaults = set(), {}, {}
-    default, graphs = None, 0
+    kinds: dict[Any, tuple[str, Callable[[str], Any]]] = {}  # each key's name and type
+    defaults, data, default, graphs = dict[str, Any](), dict[str, Any](), None, 0
+    _count_tags(path.read_bytes())
     with parsing("GraphML"):
         for event, element in ElementTree.iterparse(path, events=("start", "end")):
             tag, get = element.tag.rpartition("}")[2], element.get
             if event == "start":
-                if tag == "graph":
+                if tag in ("node", "edge"):
+                    data = dict(defaults) if tag == "edge" else {}
+                elif tag == "graph":
                     graphs, default = graphs + 1, get("edgedefault")
                 if graphs > 1 or tag == "hyperedge":
                     raise InputError(
                         "it holds groups, hyperedges or several graphs; save one flat graph"
                     )
-            elif tag == "key":
-                if (name := get("attr.name", "")).lower() in ("name", "label"):
-                    label_keys.add(get("id"))
-                if get("attr.type") in ("int", "long", "float", "double") and get("for") != "node":
-                    numeric[get("id")] = name
-                    if get("for") != "graph" and (value := element.findtext("{*}default")):
-                        defaults[name] = float(value)
-            elif tag in ("node", "edge"):
-                if tag == "node":
-                    nodes.append((get("id", ""), next(_label_texts(element, label_keys), "")))
-                else:
-                    data = {
-                        numeric[key]: float(part.text or "nan")
-                        for part in element
-                        if (key := part.get("key")) in numeric
-                    }
-                    undirected = _is_undirected(get("directed", default), keys.directed)
-                    edges.append((get("source"), get("target"), undirected, defaults | data))
-                check_size(len(nodes), len(edges))
+            elif tag == "key" and (name := get("attr.name")):
+                numeric = get("attr.type") in ("int", "long", "float", "double")
+                kinds[get("id")] = (
+                    name,
+                    float if numeric and name.lower() not in ("name", "label") else str,
+                )
+                if get("for", "all") in ("edge", "all") and (
+                    value := element.findtext("{*}default")
+                ):
+                    defaults[name] = kinds[get("id")][1](value)
+            elif tag == "data" and element.text and get("key") in kinds:
+                name, kind = kinds[get("key")]
+                data[name] = kind(element.text)
+            elif tag == "node":
+                nodes.append((get("id", ""), _label(element, data) if len(element) else ""))
+                element.clear()
+            elif tag == "edge":
+                undirected = _is_undirected(get("directed", default), keys.directed)
+                edges.append((get("source"), get("target"), undirected, data))
+                data = {}  # what follows may be the graph's own
                 element.clear()
     check_distinct(ids := [node for node, _ in nodes])
     made_up = all(re.fullmatch("n[0-9]+", node) for node in ids)  # by an editor
     return _listing("GraphML", dict(nodes) if made_up else {node: node for node in ids}, edges)
 
 
-def _label_texts(node: ElementTree.Element, keys: set[Any]) -> Iterator[str]:
-    for part in node.iter():
-        if part.get("key") in keys or part.tag.endswith("}NodeLabel"):  # as yEd saves it
-            yield part.text or ""
+def _count_tags(xml: bytes) -> int:
+    """The number of nodes. Counting refuses too large a graph far sooner than parsing would."""
+    nodes, edges = (len(re.findall(rb"<%b\s" % tag, xml)) for tag in (b"node", b"edge"))
+    check_size(nodes, edges)
+    return nodes
+
+
+def _label(node: ElementTree.Element, data: Mapping[str, Any]) -> str:
+    labels = [value for name, value in data.items() if name.lower() in ("name", "label")]
+    return str(labels[0]) if labels else node.findtext(".//{*}NodeLabel", "")  # as yEd saves it
 
 
 def _is_undirected(stated: str | None, directed: bool | None) -> bool:
@@ -205,8 +214,12 @@ def _attributes(
         for name, value in data.items():
             if name in _BOOKKEEPING or value is None:
                 continue
-            if type(value) in (int, float) and not abs(value) > 1e308:
+            if isinstance(value, float):
                 columns[name][i] = value
+            elif type(value) is int or (
+                name == "weight" and re.fullmatch(r"-?\d+(\.\d*)?", str(value))
+            ):
+                columns[name][i] = float(str(value))
             else:
                 others.add(name)
     return {name: values for name, values in columns.items() if name not in others}, sorted(others)

@@ -37,7 +37,9 @@ def is_matrix(table: Table, keys: GraphTable) -> bool:
     if square is None:  # a damaged matrix must not pass for edges with many weights
         rows = [row.cells for row in table.head()[-3:] if all(map(_is_entry, row.cells[1:]))]
         binary = {cell for cells in rows for cell in cells} == {"0", "1"}
-        return max(map(len, rows), default=0) > (2 if binary else 3)
+        firsts = {row.cells[0] for row in table.head()[-3:]}
+        labelled = table.width > 3 and any(firsts < set(row.cells) for row in table.head()[:-3])
+        return labelled or max(map(len, rows), default=0) > (2 if binary else 3)
     body, side = square.body[:HEAD_ROWS], square.side
     values = np.array([[number(_TRUTH.get(c.lower(), c)) for c in row.cells] for row in body])
     if values.tolist() == [[0, 1], [1, 0]] and not side:  # the same graph either way
@@ -118,7 +120,7 @@ def _is_header(cells: list[str], size: int, side: list[str], declared: bool) -> 
         and not side
         and labels in ([str(i + first) for i in range(size)] for first in (0, 1))
     )
-    return declared or counts_up or set(labels) == set(side) or not any(map(_is_entry, labels))
+    return declared or counts_up or set(labels) == set(side) or not all(map(_is_entry, labels))
 
 
 def _is_entry(cell: str) -> bool:

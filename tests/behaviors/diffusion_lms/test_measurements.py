@@ -101,6 +101,7 @@ def test_a_file_that_could_be_misread_is_refused(write, rows, message):
     ("text", "advice"),
     [
         ("# Node, Time, Heat C\n1, 0, 20\n1, 1, 21\n", '{ value = "Heat C" }'),
+        ("id,time,mote no,value\n7,0,1,20\n8,1,1,21\n", '{ agent = "mote no" }'),
         ("time,id,heat\n0,1,20\n1,1,21\n", '{ agent = "id", value = "heat" }'),
         ("who,when,heat\n1,0,20\n1,1,21\n", '{ time = "when", agent = "who", value = "heat" }'),
         ("time,agent,value,battery\n0,1,20,97\n1,1,21,96\n", "{ regressors = [] }"),
