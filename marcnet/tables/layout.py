@@ -42,11 +42,7 @@ class Layout:
             for role in roles
             if (named := getattr(columns, role, None)) is not None
         }
-        self.header = None
-        if header is not False:
-            self.header = self._known_header(eager) or self._first_row_as_header(
-                bool(header), eager
-            )
+        self.header = self._find_header(header, eager)
         if self.header:
             self.above = [row for row in self._head if row.line < self.header.line]
         else:
@@ -123,35 +119,38 @@ class Layout:
                     places.setdefault(role, found)
         return places
 
-    def _known_header(self, eager: bool) -> Row | None:
-        candidates = []
-        for row in self._head + self._table.remarks():
-            roles = self._known(row.cells)
-            known = {index for found in roles.values() for index in found}
-            if {row.cells[index] for index in known} <= self._cells_besides(row):
-                continue  # agents that happen to have such names
-            if row in self._head:
-                fits = len(roles) > 1 and self._table.spans(row)
-            else:
-                fits = (len(roles) > 1 or eager) and len(row.cells) == self._table.width
-            # Out of line with the columns it may be a sentence, such as "links from car to car".
-            if fits or (len(roles) > 1 and ({0, 1} <= known or 2 * len(known) > len(row.cells))):
-                candidates.append((len(roles), row in self._head, -row.line, row))
-        return max(candidates)[-1] if candidates else None
+    def _find_header(self, declared: bool | None, eager: bool) -> Row | None:
+        rows = [] if declared is False else self._head
+        remarks = [] if declared else self._table.remarks()
+        first = next(filter(self._table.spans, rows[:-1]), None)
+        candidates = [row for row in rows + remarks if self._has_known_titles(row, eager)]
+        if first and (declared or self._has_words_above_numbers(first, eager)):
+            candidates.append(first)
+        return max(
+            candidates,
+            key=lambda row: (len(self._known(row.cells)), row in rows, -row.line),
+            default=None,
+        )
 
-    def _first_row_as_header(self, declared: bool, eager: bool) -> Row | None:
-        row = next(filter(self._table.spans, self._head[:-1]), None)
-        if row is None or declared:
-            return row
-        below = [
-            r.cells
-            for r in self._head
-            if r.line > row.line and row.cells != r.cells and r.cells[1:]
-        ]
+    def _has_known_titles(self, row: Row, eager: bool) -> bool:
+        roles = self._known(row.cells)
+        known = {index for found in roles.values() for index in found}
+        if {row.cells[index] for index in known} <= self._cells_besides(row):
+            return False  # agents that happen to have such names
+        is_remark = row not in self._head
+        in_line = len(row.cells) == self._table.width if is_remark else self._table.spans(row)
+        if len(roles) == 1:
+            return eager and is_remark and in_line
+        # Out of line with the columns it may be a sentence, such as "links from car to car".
+        return in_line or {0, 1} <= known or 2 * len(known) > len(row.cells)
+
+    def _has_words_above_numbers(self, row: Row, eager: bool) -> bool:
+        later = (other.cells for other in self._head if other.line > row.line)
+        below = [cells for cells in later if cells != row.cells and len(cells) > 1]
         worded = {i for cells in below for i, cell in enumerate(cells) if is_word(cell)}
-        over_numbers = {c for i, c in enumerate(row.cells[: self._table.width]) if i not in worded}
-        apart = below and any(map(is_word, over_numbers - self._cells_besides(row)))
-        return row if apart and (eager or sum(map(is_number, row.cells)) < 2) else None
+        above = {cell for i, cell in enumerate(row.cells[: self._table.width]) if i not in worded}
+        apart = bool(below) and any(map(is_word, above - self._cells_besides(row)))
+        return apart and (eager or sum(map(is_number, row.cells)) < 2)
 
     def _cells_besides(self, row: Row) -> set[str]:
         return {cell for other in self._head if other.cells != row.cells for cell in other.cells}

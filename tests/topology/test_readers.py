@@ -61,6 +61,7 @@ def test_public_files(name, expected):
         lines(",{},{},,\n", "Lab network,,,,\n,,,,\n,from,to,,\n"),
         lines("{} {}\n", "Links from car to car, May 2026\n"),
         lines("{},{}\n", "My network\n"),
+        lines("{} {}\n", '# {"seed": 1}\n# graph [of May]\n'),
         lines("{} {} 1\n", "# copied from MATLAB\n# from A to B\n"),
         lines("{1},{0}\n", "Lab\n# columns: receiver, sender\n"),
         lines("{},{},2\n", "EndNodes_1,EndNodes_2,Weight\n"),

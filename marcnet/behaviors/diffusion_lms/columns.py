@@ -45,23 +45,24 @@ def find_layout(table: Table, columns: Columns) -> Layout:
     cells = {i: [c for row in layout.sample for c in row.cells[i : i + 1]] for i in layout.free}
     data = [i for i in cells if i >= len(titles) or not _ROW_NUMBER.fullmatch(titles[i])]
     numeric = [i for i in data if any(map(is_number, cells[i]))]
-    agents = [
-        i for i in data if i < len(titles) and (i in numeric or not any(map(is_word, cells[i])))
-    ]
-    if set(places) == {"time"} and len(agents) > 1:
-        places["agents"] = agents
-        if len({folded(name_in(layout.titles[i])) for i in agents}) < len(agents):
+    # These include a column that is empty in all of the first rows.
+    wordless = [i for i in data if titles[i:] and (i in numeric or not any(map(is_word, cells[i])))]
+    if set(places) == {"time"} and len(wordless) > 1:
+        places["agents"] = wordless
+        if len({folded(name_in(layout.titles[i])) for i in wordless}) < len(wordless):
             raise layout.error("two columns are titled with one agent's name; rename one")
     elif not set(_ROLES) <= set(places):
         _suggest_columns(layout, titles, numeric)
-    elif may_add_regressors and numeric:
-        if not _REGRESSORS.fullmatch("".join(f"{''.join(titles[i : i + 1])} " for i in numeric)):
+    elif may_add_regressors:
+        titled = [i for i in wordless if i in numeric or _REGRESSORS.fullmatch(f"{titles[i]} ")]
+        declared = _REGRESSORS.fullmatch("".join(f"{titles[i]} " for i in titled))
+        if numeric and not (declared and set(numeric) <= set(titled)):
             raise layout.error(
                 f"{layout.spell(numeric)} may be regressors or other data; set "
                 f"{layout.as_key({'regressors': []})} to leave them out, "
                 f"or {layout.as_key({'regressors': numeric})}"
             )
-        places["regressors"] = numeric
+        places["regressors"] = titled
     return layout
 
 

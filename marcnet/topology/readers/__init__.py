@@ -5,6 +5,7 @@ it refuses, with the line and the key that settles it.
 """
 
 import re
+from codecs import BOM_UTF8
 from pathlib import Path
 
 from marcnet.errors import InputError, reading
@@ -25,12 +26,12 @@ _TABLE_READERS = {"edges": read_edges, "matrix": read_matrix, "positions": read_
 _FORMATS = {
     "mat": (arrays.read_mat, ".mat", rb"\AMATLAB \d\.\d MAT-file"),
     "numpy": (arrays.read_numpy, ".npy .npz", rb"\A\x93NUMPY"),
-    "matrix-market": (arrays.read_matrix_market, ".mtx", rb"(?i:%MatrixMarket\s)"),
+    "matrix-market": (arrays.read_matrix_market, ".mtx", rb"(?i)\A%+MatrixMarket\s"),
     "graphml": (markup.read_graphml, ".graphml", rb"<graphml[\s>]"),
     "gexf": (markup.read_gexf, ".gexf", rb"<gexf[\s>]"),
-    "gml": (markup.read_gml, ".gml", rb"(?m:^\W*graph\s*\[)"),
-    "pajek": (markup.read_pajek, ".net .paj", rb"(?im:^\W*\*vertices\s)"),
-    "node-link": (markup.read_node_link, ".json", rb'\A\W*\{\s*"\w+"\s*:'),
+    "gml": (markup.read_gml, ".gml", rb"(?m)^\s*graph\s*\["),
+    "pajek": (markup.read_pajek, ".net .paj", rb"(?im)^\s*\*vertices\s"),
+    "node-link": (markup.read_node_link, ".json", rb'\A\s*\{\s*"\w+"\s*:'),
 }
 _NOT_READ = dict.fromkeys((".gz", ".bz2", ".xz", ".zip"), "unpack it")
 _NOT_READ |= dict.fromkeys((".ods", ".xls", ".xlsx"), "save it as CSV")
@@ -74,7 +75,7 @@ def _declared_format(path: Path) -> str | None:
     if suffix in _NOT_READ:
         raise InputError(f"{suffix} files are not read; {_NOT_READ[suffix]}")
     with path.open("rb") as file:
-        opening = file.read(4096)
+        opening = file.read(4096).removeprefix(BOM_UTF8)
     by_suffix = [name for name, (_, ends, _) in _FORMATS.items() if suffix in ends.split()]
     by_mark = [name for name, (_, _, mark) in _FORMATS.items() if re.search(mark, opening)]
     return next(iter(by_suffix + by_mark), "edges" if suffix in (".edges", ".edgelist") else None)

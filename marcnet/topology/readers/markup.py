@@ -18,6 +18,7 @@ from marcnet.topology.schema import GraphTable
 
 Edge = tuple[Any, Any, bool, Mapping[str, Any]]  # source, target, is it undirected, attributes
 
+_LABELS = ("name", "label")  # of a node
 _BOOKKEEPING = ("id", "key", "networkx_key", "label")  # of an edge; not its attributes
 
 
@@ -125,13 +126,9 @@ def read_graphml(path: Path, keys: GraphTable) -> Listing:
                     )
             elif tag == "key" and (name := get("attr.name")):
                 numeric = get("attr.type") in ("int", "long", "float", "double")
-                kinds[get("id")] = (
-                    name,
-                    float if numeric and name.lower() not in ("name", "label") else str,
-                )
-                if get("for", "all") in ("edge", "all") and (
-                    value := element.findtext("{*}default")
-                ):
+                kinds[get("id")] = name, _number if numeric and name.lower() not in _LABELS else str
+                value = element.findtext("{*}default")
+                if value and get("for", "all") in ("edge", "all"):
                     defaults[name] = kinds[get("id")][1](value)
             elif tag == "data" and element.text and get("key") in kinds:
                 name, kind = kinds[get("key")]
@@ -156,8 +153,15 @@ def _count_tags(xml: bytes) -> int:
     return nodes
 
 
+def _number(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
 def _label(node: ElementTree.Element, data: Mapping[str, Any]) -> str:
-    labels = [value for name, value in data.items() if name.lower() in ("name", "label")]
+    labels = [value for name, value in data.items() if name.lower() in _LABELS]
     return str(labels[0]) if labels else node.findtext(".//{*}NodeLabel", "")  # as yEd saves it
 
 

@@ -44,6 +44,7 @@ SPELLINGS = {
     "an id": "id,time,agent,value\n1,0,1,20.5\n2,0,2,21\n3,60,2,-1.25\n4,120,1,22\n",
     "pandas twice": "Unnamed: 0,time,agent,value\n0,0,1,20.5\n1,0,2,21\n2,60,2,-1.25\n3,120,1,22\n",
     "a column for each agent": "time,1,2\n0,20.5,21\n60,,-1.25\n120,22,\n",
+    "the same below a remark": "# sensor log May\ntime,1,2\n0,20.5,21\n60,,-1.25\n120,22,\n",
     "the same with notes": "Log\n;Time [s];2;1;note\n0;0;21;20,5;ok\n1;60;-1,25;NaN;\n2;120;;22;\n",
     "an index from pandas": (
         ",time,agent,value\n0,0,1,20.5\n1,0,2,21\n2,60,1,\n3,60,2,-1.25\n4,120,1,22\n"
@@ -146,6 +147,11 @@ def test_a_column_is_a_regressor_where_it_is_declared_one(write):
     for header in "", "time,agent,value,x1,x2\n":
         path = write(header + "0,a,6,3,4\n", f"log{len(header)}.csv")
         assert load_recording(path).rows("a", 0).tolist() == [[6, 3, 4]]
+
+
+def test_a_regressor_that_starts_late_is_still_one(write):
+    path = write("time,agent,value,x1,x2\n" + "0,a,6,,4\n" * 30 + "1,a,6,3,4\n", "log.csv")
+    assert load_recording(path).rows("a", 1).tolist() == [[6, 3, 4]]
 
 
 def test_the_line_says_what_a_run_leaves_out(write):
