@@ -182,6 +182,8 @@ def test_what_is_unclear_is_refused_with_its_cause(read, text, cause):
         ({"rows": "from"}, "senders"),
         ({"format": "edges", "radius": 1}, "radius goes with"),
         ({"format": "positions"}, "radio range"),
+        ({"columns": {"weight": 5}}, "no column 5"),
+        ({"variable": "A"}, "variable goes with"),
         ({"radius": float("nan")}, "> 0"),
         ({"name": "graph.xlsx"}, "save it as CSV"),
     ],

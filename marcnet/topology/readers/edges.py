@@ -96,6 +96,8 @@ def _find_layout(table: Table, keys: GraphTable) -> Layout:
         layout.places = {"sender": [0], "receiver": [1]} | layout.places
     if not layout.given and len(layout.titles) < 3 <= layout.width:
         layout.places["weight"] = [2]
+    if layout.given and (last := max(layout.places.values())[0] + 1) > layout.width:
+        raise layout.error(f"columns: there is no column {last}, since it has {layout.width}")
     return layout
 
 
@@ -152,7 +154,7 @@ class _OtherColumns:
 def _gather(layout: Layout, others: _OtherColumns) -> tuple[list[str], Indices, list[Row]]:
     """The names, each edge's two ends among them, and the rows that name one node."""
     (sender,), (receiver,) = layout.places["sender"], layout.places["receiver"]
-    width = max(layout.width, sender + 1, receiver + 1)
+    width = max(layout.width, 2)
     places, ends, lone = dict[str, int](), array("q"), []
     for row in layout:
         cells = row.cells
