@@ -34,7 +34,7 @@ class Listing(NamedTuple):
 
 
 def build_graph(listing: Listing, keys: GraphTable, file: str) -> Graph:
-    names = sorted({*listing.names, *map(str, keys.nodes)}, key=natural_order)
+    names = sorted(dict.fromkeys([*listing.names, *map(str, keys.nodes)]), key=natural_order)
     index = {name: i for i, name in enumerate(names)}
     if not names or "" in index:
         raise InputError("a node has an empty name" if names else "it holds no nodes")

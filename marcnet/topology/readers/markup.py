@@ -16,7 +16,8 @@ from marcnet.topology.graph import Floats, check_size
 from marcnet.topology.readers.listing import Listing, check_distinct
 from marcnet.topology.schema import GraphTable
 
-Edge = tuple[Any, Any, bool, Mapping[str, Any]]  # source, target, is it undirected, attributes
+Items = Iterable[tuple[str, Any]]
+Edge = tuple[Any, Any, bool, Items]  # source, target, is it undirected, attributes
 
 _LABELS = ("name", "label")  # of a node
 _BOOKKEEPING = ("id", "key", "networkx_key", "label")  # of an edge; not its attributes
@@ -138,7 +139,7 @@ def read_graphml(path: Path, keys: GraphTable) -> Listing:
                 element.clear()
             elif tag == "edge":
                 undirected = _is_undirected(get("directed", default), keys.directed)
-                edges.append((get("source"), get("target"), undirected, data))
+                edges.append((get("source"), get("target"), undirected, tuple(data.items())))
                 data = {}  # what follows may be the graph's own
                 element.clear()
     check_distinct(ids := [node for node, _ in nodes])
@@ -185,7 +186,7 @@ def _labels(network: Any) -> dict[Any, Any]:
 
 def _edges(network: Any) -> list[Edge]:
     undirected = not network.is_directed()
-    return [(a, b, undirected, data) for a, b, data in network.edges(data=True)]
+    return [(a, b, undirected, data.items()) for a, b, data in network.edges(data=True)]
 
 
 def _listing(
@@ -208,14 +209,12 @@ def _listing(
     return Listing(format, names, senders, receivers, undirected, attributes, [*said, *notes])
 
 
-def _attributes(
-    edges: Iterable[Mapping[str, Any]], count: int
-) -> tuple[dict[str, Floats], list[str]]:
+def _attributes(edges: Iterable[Items], count: int) -> tuple[dict[str, Floats], list[str]]:
     """The attributes that are numbers wherever an edge has them, and the names of the others."""
     columns: dict[str, Floats] = defaultdict(lambda: np.full(count, np.nan))
     others = set()
-    for i, data in enumerate(edges):
-        for name, value in data.items():
+    for i, items in enumerate(edges):
+        for name, value in items:
             if name in _BOOKKEEPING or value is None:
                 continue
             if isinstance(value, float):
