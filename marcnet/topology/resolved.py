@@ -14,7 +14,7 @@ from marcnet.core.behavior import Behavior
 from marcnet.core.context import Context
 from marcnet.core.settings import LinkEffects, Role, RunSettings
 from marcnet.topology.devices import Devices, DeviceTables, device_class
-from marcnet.topology.graph import Graph
+from marcnet.topology.graph import Floats, Graph
 
 
 class Start(Struct, frozen=True):
@@ -194,6 +194,6 @@ def to_plain(value: Any) -> Any:
     raise NotImplementedError(f"cannot store a {type(value).__name__}")
 
 
-def from_plain(_: type, value: Any) -> Array:
-    """The matching `dec_hook`: every array in a topology holds indices."""
-    return np.array(value, np.intp)
+def from_plain(kind: Any, value: Any) -> Array:
+    """The matching `dec_hook`: every array in a topology holds indices, unless it is `Floats`."""
+    return np.array(value, np.float64 if kind == Floats else np.intp)

@@ -21,7 +21,6 @@ from marcnet.core.inbox import Inbox
 from marcnet.core.message import Message
 from marcnet.core.plugins import Code
 from marcnet.core.settings import Count, NonNegative, Positive
-from marcnet.errors import suggest
 
 Share = Annotated[float, Meta(gt=0, le=1)]
 
@@ -116,11 +115,8 @@ class DiffusionLMS(Behavior):
         return self.length or (100 if self._simulated else 1)
 
     def admit(self, name: str, senders: tuple[str, ...]) -> None:
-        if self.measurements and name not in self._recording.agents:
-            raise ValueError(
-                f"{self.measurements} has no row for {name!r}; "
-                + suggest(name, self._recording.agents)
-            )
+        if self.measurements:
+            self._recording.check_agent(name)
 
     def preload(self) -> None:
         self.validate()
