@@ -24,6 +24,7 @@ from marcnet.fleet.paths import laptop_folder
 HOST_LIBRARIES = {
     "msgspec": "msgspec",
     "numpy": "numpy",
+    "pynacl": "nacl.public",
     "pyserial": "serial",
     "pyzmq": "zmq",
     "uvloop": "uvloop",

@@ -115,14 +115,14 @@ def test_a_start_beyond_the_end_is_refused(mixed):
 def test_the_stop_stays_while_any_car_may_move(tmp_path):
     run = marcnet.sim(ROOT / "topologies" / "cars.toml", {"run.duration": 1}, tmp_path / "run")
     feed = Feed(run.folder)
-    assert not json.loads(feed.next()[0])["stoppable"]
+    assert not json.loads(feed.next()[0])["devices"]["stoppable"]
     run.outcome.fates["2"] = Fate("unreachable")
     write_json(run.folder / "outcome.json", run.outcome)
     data = json.loads(feed.next()[0])
-    assert (data["stoppable"], data["agents"][2]["lost"]) == (True, True)
+    assert (data["devices"]["stoppable"], data["agents"][2]["lost"]) == (True, True)
     (run.folder / "outcome.json").unlink()
-    assert json.loads(feed.next()[0])["stoppable"]
-    assert not json.loads(feed.next(saved=True)[0])["stoppable"]
+    assert json.loads(feed.next()[0])["devices"]["stoppable"]
+    assert not json.loads(feed.next(saved=True)[0])["devices"]["stoppable"]
 
 
 def test_the_page_follows_a_live_run_marks_a_killed_agent_and_sees_the_end(start, workdir, tab):
