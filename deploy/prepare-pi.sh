@@ -22,6 +22,13 @@ python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
 # The motor board's serial port.
 usermod -aG dialout -- "$user"
 
+# ModemManager would send AT commands to a motor board: Yahboom, Hiwonder and WHEELTEC, by USB id.
+mkdir -p /etc/udev/rules.d
+for id in 1a86:7523 1a86:55d4 10c4:ea60; do
+    printf 'ATTRS{idVendor}=="%s", ATTRS{idProduct}=="%s", ENV{ID_MM_DEVICE_IGNORE}="1"\n' \
+        "${id%:*}" "${id#*:}"
+done >/etc/udev/rules.d/70-marcnet-boards.rules
+
 # Agents start at boot, and outlive a logout.
 loginctl enable-linger -- "$user"
 

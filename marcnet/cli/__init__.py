@@ -31,7 +31,7 @@ COMMANDS = {
     "status": "show those hosts, their agents and their links",
     "logs": "fetch what the hosts have logged",
     "down": "stop the agents on the hosts, and fetch their logs",
-    "arm": "let cars that started at boot drive",
+    "arm": "let cars drive that started at boot, or were held for long",
     "stop": "stop the cars, until `stop --release`",
     "bench": "measure latency and throughput",
     "example": "print a bundled topology",

@@ -14,5 +14,6 @@ def run(arguments: Namespace) -> int:
         options.show(arguments, for_terminal(f"Armed: {', '.join(cars)}. Ctrl-C disarms."))
         arguments.stdout.flush()
 
-    marcnet.arm(arguments.file, arguments.set, armed=announce)
+    cars = marcnet.arm(arguments.file, arguments.set, armed=announce)
+    options.show(arguments, for_terminal(f"Armed again: {', '.join(cars)}"))
     return 0

@@ -90,6 +90,6 @@ def report(arguments: Namespace, run: Run, text: str | None = None) -> int:
         options.show_json(arguments, run.summary)
     else:
         options.show(arguments, text or describe(run))
-    if outcome.interrupted:
+    if outcome.interrupted and not outcome.alarms:
         return INTERRUPTED
     return FAILED if run.failed else 0

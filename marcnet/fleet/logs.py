@@ -131,7 +131,7 @@ def _sum_up(run: Run) -> None:
     }
     error = "\n".join(dict.fromkeys(errors)) or None
     # A host may have named the code, so none of it is run.
-    outcome = conclude(topology, run.lives, fates, error=error, own_code=False)
+    outcome = conclude(topology, run.lives, fates, folder=run.folder, error=error, own_code=False)
     outcome.rounds_per_second = measured_rate(run.lives)
     if earlier:
         outcome.boot_seconds = earlier.boot_seconds

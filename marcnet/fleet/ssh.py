@@ -74,13 +74,16 @@ class HostsFailed(RunError):
         self.report = report
 
 
-async def spawn(host: str, argv: Sequence[str], **streams: Any) -> asyncio.subprocess.Process:
+async def spawn(
+    host: str, argv: Sequence[str], fresh: bool = False, **streams: Any
+) -> asyncio.subprocess.Process:
     """Start a command on a host. Each word of `argv` arrives as it is, never as shell syntax.
 
     `streams` are the stdin, stdout, stderr and limit of `asyncio.create_subprocess_exec`. Stdout
-    may begin with whatever the user's shell prints as it starts.
+    may begin with whatever the user's shell prints as it starts. A `fresh` connection looks the
+    host up again, and does not wait on a shared one that has silently died.
     """
-    command = [*_ssh(host), "--", host, "exec " + shlex.join(argv)]
+    command = [*_ssh(host), *(["-Snone"] if fresh else []), "--", host, "exec " + shlex.join(argv)]
     try:
         # BatchMode does not reach the ssh that talks to a jump host. With no terminal and no
         # askpass program, that one cannot prompt either.
@@ -95,13 +98,17 @@ async def spawn(host: str, argv: Sequence[str], **streams: Any) -> asyncio.subpr
 
 
 async def run(
-    host: str, argv: Sequence[str], stdin: Iterable[bytes] = (), timeout: float | None = 60
+    host: str,
+    argv: Sequence[str],
+    stdin: Iterable[bytes] = (),
+    timeout: float | None = 60,
+    fresh: bool = False,
 ) -> bytes:
     """Run a command on a host and return its output. A failure is a RunError naming the host."""
     # Files, since a shared connection keeps a pipe open after the ssh that brought it has ended.
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         pipe = asyncio.subprocess.PIPE
-        process = await spawn(host, argv, stdin=pipe, stdout=output, stderr=errors)
+        process = await spawn(host, argv, fresh, stdin=pipe, stdout=output, stderr=errors)
         assert process.stdin is not None
         try:
             async with asyncio.timeout(timeout):

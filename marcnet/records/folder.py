@@ -65,6 +65,8 @@ class Outcome(Struct):
     survivors: int | None = None  # the honest agents that were present and alive at the end
     met_at_start: bool = False  # the initial states were within the tolerance already
     nan_share: dict[str, float] = {}  # of the honest agents, for each metric that some had as NaN
+    seconds_held: dict[str, float] = {}  # for each agent with a real device
+    alarms: list[str] = []  # each names a device that moved when it should not have
 
 
 def create_folder(out: str | Path | None, source: str | Path, inner: str = "logs") -> Path:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from marcnet.core.arrays import Array
 from marcnet.core.behavior import Behavior
 from marcnet.core.judge import Judge, Track, Verdict
 from marcnet.core.scores import Scorecard, Scores
+from marcnet.records.devices import DeviceReport, read_report, seconds_held
 from marcnet.records.folder import Fate, Outcome
 from marcnet.records.log import Block, Event, Log
 from marcnet.topology.resolved import Topology
@@ -35,13 +37,14 @@ def conclude(
     *,
     verdict: Verdict | None = None,
     measured: Mapping[str, float] = {},
+    folder: Path | None = None,
     error: str | None = None,
     own_code: bool = True,
 ) -> Outcome:
     """The outcome of any run. A simulation gives the `verdict` that its judge reached on the way.
 
-    `measured` are metrics from outside the agents. Without `own_code`, no plug-in is imported:
-    opening a run must not run anyone's code.
+    `measured` are metrics from outside the agents; those of real devices are in the run's `folder`.
+    Without `own_code`, no plug-in is imported: opening a run must not run anyone's code.
     """
     ended = [(logs, last) for logs in lives if (last := last_block(logs))]
     trusted = own_code or usercode.is_ours(topology.main_role.behavior.reference)
@@ -49,7 +52,10 @@ def conclude(
     lost = {topology.graph.index[name] for name, fate in fates.items() if fate.status in LOST}
     verdict = verdict or _judge(topology, ended, lost)
     scores = _scores(topology, cls, ended)
-    scores.add(measured)
+    devices = read_report(folder) if folder else DeviceReport()
+    scores.add(
+        {**measured, **{k: math.nan if x is None else x for k, x in devices.metrics.items()}}
+    )
     agreed, valid, settled = map(
         finite, (verdict.agreed[0], verdict.valid[0], verdict.settled_round[0])
     )
@@ -67,6 +73,12 @@ def conclude(
         survivors=int(verdict.survivors[0]),
         met_at_start=bool(verdict.met_at_start[0]),
         nan_share=scores.nan_share,
+        seconds_held={
+            name: round(seconds_held(logs[-1], float(last.time[-1])), 2)
+            for logs, last in (ended if folder and topology.devices else ())
+            if (name := topology.names[last.agents[0]]) in topology.device_agents
+        },
+        alarms=[alarm.text for alarm in devices.alarms],
     )
 
 

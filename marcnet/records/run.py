@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from marcnet.core.arrays import Array
+from marcnet.records.devices import read_report
 from marcnet.records.folder import Fate, Manifest, Outcome, read_json
 from marcnet.records.log import Block, Event, Log
 from marcnet.records.outcome import Lives, conclude
@@ -67,7 +68,8 @@ class Run:
     def failed(self) -> bool:
         """Whether an agent, a host or a device failed for good."""
         fates = self.outcome.fates.values()
-        return bool(self.outcome.error) or any(fate.status in ("died", "stalled") for fate in fates)
+        failed = bool(self.outcome.error or self.outcome.alarms)
+        return failed or any(fate.status in ("died", "stalled") for fate in fates)
 
     @cached_property
     def lives(self) -> list[Lives]:
@@ -79,7 +81,8 @@ class Run:
         path = self.folder / "outcome.json"
         if path.exists():
             return read_json(path, Outcome)
-        return conclude(self.topology, self.lives, self.logged_fates, own_code=False)
+        fates = self.logged_fates
+        return conclude(self.topology, self.lives, fates, folder=self.folder, own_code=False)
 
     @property
     def logged_fates(self) -> dict[str, Fate]:
@@ -183,7 +186,11 @@ class Run:
     def events(self) -> list[dict[str, Any]]:
         """What was scheduled and what went wrong, in order of time."""
         graph = self.topology.graph
-        events = (event for logs in self.lives for log in logs for event in log.records(Event))
+        events = [event for logs in self.lives for log in logs for event in log.records(Event)]
+        for alarm in read_report(self.folder).alarms:  # its agent may have been dead by then
+            agent = graph.index[alarm.agent]
+            due = int(alarm.time * (self.topology.role(agent).rate or 0))
+            events.append(Event("alarm", due, alarm.time, agent, None, alarm.text))
         return [
             {
                 "kind": event.kind,

@@ -102,6 +102,8 @@ def summarize(topology: Topology, lives: list[Lives], outcome: Outcome) -> dict[
         "values_expired": expired,
         "interrupted": outcome.interrupted,
         "error": outcome.error,
+        "alarms": outcome.alarms,
+        "seconds_held": outcome.seconds_held,
         "agents": reports,
         "links": [dict(zip(keys, link, strict=True)) for link in links],
     }

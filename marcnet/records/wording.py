@@ -24,7 +24,9 @@ def in_words(outcome: Outcome, tolerance: float) -> list[str]:
             f"{name} {metric_text(x, shares.get(name))}" for name, x in outcome.metrics.items()
         )
         lines.append(", ".join(texts))
-    return lines
+    if held := [f"{name} for {x:.1f} s" for name, x in outcome.seconds_held.items() if x >= 0.05]:
+        lines.append(f"Held still: {', '.join(held)}. The run's events say why.")
+    return lines + [f"ALARM: {alarm}" for alarm in outcome.alarms]
 
 
 def _agreement(outcome: Outcome, tolerance: float) -> str:

@@ -98,6 +98,7 @@ class AgentProcess:
     def _die(self, error: str) -> None:
         if recorder := self._recorder:
             self._job.vitals[1] = recorder.last_round
+            self._log_holds()
             try:
                 recorder.close(Ending("died", error), self._elapsed())
             except RunError as failure:
@@ -172,6 +173,11 @@ class AgentProcess:
         if self._recorder:
             self._recorder.note_event(kind, self._elapsed(), neighbor)
 
+    def _log_holds(self) -> None:
+        if self._device and self._recorder:
+            for kind, clock, reason in self._device.events():
+                self._recorder.note_event(kind, clock - self._start, None, reason)
+
     def _on_progress(self) -> None:
         if self._lockstep:
             self._lockstep.advance()
@@ -184,6 +190,7 @@ class AgentProcess:
             self._job.vitals[:] = now, self._agent.round
             self._links.pulse(now, under_way=self._started and bool(self._recorder))
             self._on_progress()
+            self._log_holds()
             if self._recorder and now - self._flushed_at > _FLUSH_SECONDS:
                 self._flushed_at = now
                 self._recorder.flush()
@@ -255,6 +262,7 @@ class AgentProcess:
 
     def _close_log(self, stage: Stage) -> None:
         if recorder := self._recorder:
+            self._log_holds()
             if self._device:
                 self._device.hold()
             recorder.note_last()

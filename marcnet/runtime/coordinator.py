@@ -259,12 +259,9 @@ class Coordinator:
         if failure and not (self._folder / "run.json").exists():
             raise RunError(failure)
         roster.mark(self._absent(), ABSENT)
-        lives, measured = (
-            read_lives(self._folder),
-            self._operator.metrics() if self._operator else {},
-        )
+        lives = read_lives(self._folder)
         outcome = conclude(
-            topology, lives, roster.fates(topology.names), measured=measured, error=failure
+            topology, lives, roster.fates(topology.names), folder=self._folder, error=failure
         )
         outcome.boot_seconds = roster.all_stepped_at and roster.all_stepped_at - began
         outcome.rounds_per_second = measured_rate(lives)

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
@@ -32,6 +32,14 @@ class DeviceError(Exception):
     """One device has failed. It ends its agent alone, where a RunError would end the run."""
 
 
+class DeviceEvent(NamedTuple):
+    """A device was held still, by its own rules or by the user's stop, or that hold has ended."""
+
+    kind: Literal["hold", "stop", "release"]
+    clock: float  # this machine's monotonic one
+    reason: str
+
+
 class Simulated(Protocol):
     """All the devices of a population, in virtual time."""
 
@@ -48,9 +56,15 @@ class Attached(Protocol):
     def readings(self) -> Mapping[str, Any]: ...
     def hold(self) -> None: ...
 
+    def events(self) -> list[DeviceEvent]:
+        """Those since the last call, for the agent's log."""
+
 
 class Operating(Protocol):
-    """All the real devices of a run, as the coordinator sees them. These calls may block."""
+    """All the real devices of a run, as the coordinator sees them. These calls may block.
+
+    It keeps a `records.devices.DeviceReport` in the run's folder, with its metrics and alarms.
+    """
 
     @property
     def plans(self) -> ByAgent:
@@ -59,7 +73,6 @@ class Operating(Protocol):
     def arm(self, *, aborted: Callable[[], bool]) -> None: ...
     def check(self) -> None: ...
     def disarm(self) -> None: ...
-    def metrics(self) -> Mapping[str, float]: ...
 
 
 class Devices(Protocol):

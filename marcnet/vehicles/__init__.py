@@ -1,6 +1,7 @@
 """Cars that agents drive: real, emulated behind pseudo-terminals, or simulated.
 
 settings    the `[cars]` table and each agent's `car`
+protocol    what a guard and the lab computer say; `connections` carries it
 boards/     motor-board protocols and the serial port
 tracking/   OptiTrack's NatNet
 motion/     pure array code: the limits, the car model, the score, the simulator's cars

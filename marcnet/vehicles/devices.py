@@ -6,18 +6,18 @@ Each method imports what it needs, so that reading a topology loads no socket or
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
 
-from marcnet.errors import InputError, RunError
+from marcnet.errors import InputError
 from marcnet.topology.devices import Attached, ByAgent, Operating, Simulated
 from marcnet.topology.resolved import Topology
 from marcnet.topology.schema import validate
 from marcnet.usercode import plugin_file
-from marcnet.vehicles.boards import board_for, load_board
+from marcnet.vehicles.boards import board_for
 from marcnet.vehicles.settings import READINGS, Car, Cars, check_fleet, settings_of
 
 if TYPE_CHECKING:
@@ -93,14 +93,10 @@ class CarDevices:
 
     def halt(self, names: list[str]) -> None:
         """Write zero to each board, unless another program has it."""
-        from marcnet.vehicles.boards.port import Port, open_serial
+        from marcnet.vehicles.station.halt import zero_board
 
-        for car in (self._own[name] for name in names if name in self._own):
-            with suppress(InputError, RunError):
-                if car.port:
-                    board = load_board(car.board)
-                    with open_serial(car.port, board.baud) as device:
-                        Port(device.fileno(), car.port, board).brake()
+        for name in self._own.keys() & names:
+            zero_board(self._own[name])
 
     def ports(self, names: list[str]) -> list[str]:
         return [port for name in names if name in self._own and (port := self._own[name].port)]

@@ -1,17 +1,22 @@
 """Prepares the cars of a host other than the lab computer: where their guards will listen."""
 
+import socket
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 import msgspec
 
+from marcnet.errors import RunError
 from marcnet.topology.devices import ByAgent
 from marcnet.topology.resolved import Topology
 from marcnet.transport.curve import Credentials
-from marcnet.transport.endpoints import ANYWHERE, advertised, listen
+from marcnet.transport.endpoints import ANYWHERE, advertised, listen, private_folder, split
 from marcnet.transport.keys import COORDINATOR, Keyring
+from marcnet.vehicles.contact import Contact
 from marcnet.vehicles.protocol import GuardEndpoint, Plan
 from marcnet.vehicles.settings import settings_of
+from marcnet.vehicles.station.running import RunningCars, registered
 
 
 @contextmanager
@@ -20,21 +25,40 @@ def serving(
 ) -> Iterator[tuple[ByAgent, ByAgent]]:
     """Gives each car's addresses, for the operator, and its plan, for its agent."""
     cars, own = settings_of(topology)
+    real = not cars.emulated
     with ExitStack() as cleanup:
+        folder = cleanup.enter_context(private_folder())
 
-        def endpoint(name: str) -> GuardEndpoint:
-            listener, address = listen(f"tcp://{ANYWHERE}:0", f"car {name}")  # Wi-Fi may be late
+        def endpoint(name: str, private: str | None = None) -> GuardEndpoint:
+            address, listener, datagrams = _listen(f"car {name}", cleanup)
             credentials = Credentials(keys.pair(name), keys.admitting([COORDINATOR]))
-            descriptor = cleanup.enter_context(listener).fileno()
-            return GuardEndpoint(advertised(address, interface), descriptor, credentials)
+            address = advertised(address, interface)
+            return GuardEndpoint(address, listener, credentials, datagrams, private)
 
-        guards = {name: endpoint(name) for name in names}
+        # So that whoever can log in here can stop these cars, with no key of the fleet's.
+        local = {name: Contact(f"ipc://{folder}/guard-{n}") for n, name in enumerate(names)}
+        running = RunningCars([str(Path(topology.source))], local, cars, own, real)
+        cleanup.enter_context(registered(running))
+
+        guards = {name: endpoint(name, local[name].address) for name in names}
         contacts = {name: {"guard": guard.address} for name, guard in guards.items()}
-        if cars.emulated:
+        if not real:
             from marcnet.vehicles.emulation.launch import emulate
 
             world = endpoint(names[0])
             cars, own = cleanup.enter_context(emulate(cars, own, topology.seed, names, [], world))
             contacts[names[0]]["world"] = world.address
-        plans = {name: Plan(name, cars, own[name], guards[name]) for name in names}
+        plans = {name: Plan(name, cars, own[name], guards[name], real) for name in names}
         yield contacts, msgspec.to_builtins(plans)
+
+
+def _listen(who: str, cleanup: ExitStack) -> tuple[str, int, int]:
+    """An address, and the descriptors of a TCP and a UDP socket that are both bound there."""
+    datagrams = cleanup.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+    for _ in range(20):
+        listener, address = listen(f"tcp://{ANYWHERE}:0", who)  # anywhere: Wi-Fi may be late
+        with suppress(OSError):
+            datagrams.bind(split(address))
+            return address, cleanup.enter_context(listener).fileno(), datagrams.fileno()
+        listener.close()
+    raise RunError(f"{who} finds no port that is free for both TCP and UDP")

@@ -81,6 +81,11 @@ class Cars(Struct, frozen=True, forbid_unknown_fields=True):
         """The age at which an input stops the wheels. The rest of `timeout` is for acting on it."""
         return 0.75 * self.timeout
 
+    @property
+    def stands_after(self) -> float:
+        """The seconds from a cause to stop until a car must be at rest."""
+        return self.timeout + 5 * self.lag + self.speed / self.acceleration
+
 
 class Car(Struct, frozen=True, forbid_unknown_fields=True):
     """One agent's car."""
@@ -92,6 +97,7 @@ class Car(Struct, frozen=True, forbid_unknown_fields=True):
     min_volts: Annotated[float, Meta(ge=0, le=100)] | None = None
     warmup: Annotated[float, Meta(ge=0, le=120)] | None = None
     start: tuple[Coordinate, Coordinate, Annotated[float, Meta(ge=-6.3, le=6.3)]] | None = None
+    motor_type: Annotated[int, Meta(ge=0, le=3)] | None = None
 
 
 def settings_of(topology: "Topology") -> tuple[Cars, dict[str, Car]]:

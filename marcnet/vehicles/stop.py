@@ -1,31 +1,59 @@
-"""The emergency stop. For a car that can move, it imports little and needs no SSH."""
+"""The emergency stop. For a car whose operator is on this machine, it needs no SSH."""
 
+from __future__ import annotations
+
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from marcnet.errors import RunError
-from marcnet.topology.document import Settings
-from marcnet.vehicles.station import orders
-from marcnet.vehicles.station.running import tell_operators
+from marcnet.vehicles.station.running import RunningCars, find_running
+
+if TYPE_CHECKING:
+    from marcnet.topology.document import Settings
+    from marcnet.topology.resolved import Topology
 
 
 def stop(target: str | Path | None = None, release: bool = False, set: Settings = ()) -> list[str]:
     """Stop the cars of a topology file or a run folder, or all that this user runs, until released.
 
-    Returns their names.
+    Returns their names once the tracker has seen them stand. Raises RunError naming any other.
     """
-    guards, failures = tell_operators(target, halted=not release), dict[str, RunError]()
-    if not guards and target and Path(target).exists():
-        from marcnet.fleet.runs import topology_of
-        from marcnet.vehicles.arm import find_cars
+    noted = find_running(target)
+    for note, _ in noted:
+        note.set_halted(not release)
+    # Only now, since the heartbeats carry that mark to the cars while these load.
+    from concurrent.futures import ThreadPoolExecutor
 
-        if (topology := topology_of(target, set)).hosts and topology.devices:
-            far, _, failures = find_cars(topology)  # started at boot, or left by a lost operator
-            guards = far.guards
-    answers = (orders.release if release else orders.stop)(guards)
-    if failures:
-        done = f"only car {', '.join(answers)} confirmed" if answers else "no car confirmed"
-        raise RunError("\n".join([f"{done}:", *map(str, failures.values())]))
-    if not guards:
+    from marcnet.vehicles.station.stopping import Problems, order_cars
+
+    def order(running: RunningCars | None) -> Problems:
+        @cache
+        def topology() -> Topology:
+            from marcnet.fleet.runs import topology_of
+
+            source = running.names[-1] if running else str(target)
+            return topology_of(source, () if Path(source).is_dir() else set)
+
+        whole_file = target is not None and not Path(target).is_dir()
+        return order_cars("release" if release else "stop", running, topology, whole_file)
+
+    fleets: list[RunningCars | None] = [running for _, running in noted]
+    if not fleets and target and Path(target).exists():
+        fleets = [None]  # started at boot or by someone else, or left behind by a lost run
+    cars = Problems()
+    with ThreadPoolExecutor(max(1, len(fleets))) as threads:
+        for running, found in zip(fleets, threads.map(order, fleets), strict=True):
+            for name, problem in found.items():
+                cars[f"{name} of {running.names[-1]}" if running and name in cars else name] = (
+                    problem
+                )
+    if not cars:
         others = "; `marcnet stop` alone stops every car" if target else ""
-        raise RunError(f"no cars are running{f' for {target}' if target else ''}{others}")
-    return list(answers)
+        advice = others or "; `marcnet stop FILE` reaches the boards of a file without a run"
+        raise RunError(f"no cars are running{f' for {target}' if target else ''}{advice}")
+    if problems := [f"car {name} {problem}" for name, problem in cars.items() if problem]:
+        done = ", ".join(name for name, problem in cars.items() if not problem)
+        verdict = f"only car {done} confirmed" if done else "no car confirmed"
+        raise RunError("\n".join([f"{'' if release else 'ALARM: '}{verdict}:", *problems]))
+    return list(cars)

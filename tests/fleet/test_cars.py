@@ -12,7 +12,7 @@ import marcnet
 from marcnet.fleet.install import Fleet
 from marcnet.topology.experiment import Experiment
 from marcnet.transport.curve import pin
-from marcnet.vehicles import protocol
+from marcnet.vehicles import connections, protocol
 from marcnet.vehicles.arm import find_cars
 from marcnet.vehicles.settings import Car, Cars
 from marcnet.vehicles.station import orders
@@ -85,7 +85,7 @@ def test_far_cars_obey_the_stop_and_no_agent_and_halt_without_the_laptop(three, 
         pin(neighbor, keys.pair("b"), guard.key)
         with neighbor.get_monitor_socket(zmq.EVENT_HANDSHAKE_FAILED_AUTH) as refusals:
             neighbor.connect(guard.address)
-            protocol.send(neighbor, protocol.Order("release"))
+            connections.send(neighbor, protocol.Order("release"))
             assert refusals.poll(30_000)
             neighbor.disable_monitor()
     watch.until("stopped")

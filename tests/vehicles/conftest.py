@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.vehicles.robots import confirmed  # noqa: F401
+
 
 @pytest.fixture(scope="session")
 def recordings():

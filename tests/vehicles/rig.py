@@ -16,7 +16,8 @@ from pathlib import Path
 import msgspec
 
 from marcnet.vehicles.emulation.emulator import Emulator
-from marcnet.vehicles.protocol import Contact, Order, Plan
+from marcnet.vehicles.contact import Contact
+from marcnet.vehicles.protocol import Order, Plan
 from marcnet.vehicles.settings import Car, Cars
 from marcnet.vehicles.station import orders
 
@@ -108,6 +109,14 @@ def _streaming(on):
     return lambda rig: setattr(rig.emulator, "streaming", on)
 
 
+def _playback(on):
+    return lambda rig: setattr(rig.emulator.motive, "playback", on)
+
+
+def _order(action):
+    return lambda rig: orders.command(rig.guards, Order(action), 30)
+
+
 # What happens, what undoes it, and what the guard says meanwhile.
 PASSING = {
     "the behavior hangs": (_mood("hang"), _mood("well"), "no fresh command"),
@@ -129,7 +138,8 @@ PASSING = {
         _signal("operator", signal.SIGCONT),
         "no heartbeat",
     ),
-    "stop": (lambda rig: orders.stop(rig.guards), lambda rig: orders.release(rig.guards), "stop"),
+    "Motive plays a recording": (_playback(True), _playback(False), "recording"),
+    "stop": (_order("stop"), _order("release"), "stop"),
 }
 
 FINAL = {

@@ -18,7 +18,8 @@ def agent(plan):
     """Drives east. The last line on standard input says how its behavior is to go wrong."""
     moods = ["well"]
     threading.Thread(target=lambda: moods.extend(map(str.strip, sys.stdin)), daemon=True).start()
-    with Driver(msgspec.json.decode(plan, type=Plan)) as driver:
+    # As an emulated car, which drives on after a hold of any length.
+    with Driver(msgspec.structs.replace(msgspec.json.decode(plan, type=Plan), real=False)) as driver:
         print(driver.guard.pid, flush=True)
         while moods[-1] != "end":
             if moods[-1] == "raise":

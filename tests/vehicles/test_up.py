@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from marcnet.records.devices import read_report
 from marcnet.topology.experiment import Experiment
 from marcnet.vehicles.settings import Car, settings_of
 from tests.commands import ROOT, booted, wait_until
@@ -27,8 +28,8 @@ MOODY = """
 
 
 class Floor:
-    def __init__(self, lab, command):
-        self.boards, self.command = lab.boards, command
+    def __init__(self, lab, confirmed, command):
+        self.boards, self.confirmed, self.command = lab.boards, confirmed, command
 
     def wait_until_driving(self, names):
         """These cars, and no others, have a command other than zero."""
@@ -41,30 +42,25 @@ class Floor:
 
 
 @pytest.fixture
-def drive(start, write):
+def drive(confirmed, write):
     topology = Experiment(CARS).topology()
     cars, own_cars = settings_of(topology)
     fleet = {n: Car(car.board, start=(-6, 2 * int(n) - 5, 0)) for n, car in own_cars.items()}
-    keyboard, terminal = os.openpty()
 
     def drive(duration):
         settings = [f"run.duration={duration}", f"defaults.behavior={write(MOODY, 'm.py')}:Moody"]
         settings += ["cars.tracker=127.0.0.1", f"cars.tracker_port={lab.cars.tracker_port}"]
-        settings += ["cars.raised=true", "cars.timeout=1.0"]
+        settings += ["cars.speed=0.1", "cars.timeout=1.0"]
         for name, car in lab.fleet.items():
             own = {"port": car.port, "body": car.body, "warmup": 0}
             settings += [f"agents.{name}.car.{key}={value}" for key, value in own.items()]
-        os.write(keyboard, b"yes\n")
-        at_terminal = ("sh", "-c", f'exec "$@" <{os.ttyname(terminal)}', "sh")
         words = [word for setting in settings for word in ("--set", setting)]
-        floor = Floor(lab, start("up", CARS, *words, "--out", "run", "--json", prefix=at_terminal))
+        floor = Floor(lab, confirmed, confirmed("up", CARS, *words, "--out", "run", "--json"))
         floor.wait_until_driving("012345")
         return floor
 
     with running(cars, fleet) as lab:
         yield drive
-    os.close(keyboard)
-    os.close(terminal)
 
 
 def test_each_way_of_stopping_reaches_the_board_as_zero(drive, cli, workdir):
@@ -79,8 +75,11 @@ def test_each_way_of_stopping_reaches_the_board_as_zero(drive, cli, workdir):
         floor.wait_until_driving(left)
     os.kill(booted("run")["5"]["pid"], signal.SIGKILL)
     floor.wait_until_driving("01")
+    wait_until(lambda: read_report(workdir / "run").agents["2"].needs_arming)
     (workdir / "hang-2").unlink()
+    assert "Armed again: 2" in floor.confirmed("arm", CARS).wait().stdout
     floor.wait_until_driving("012")
+    assert "car 2 was held too long; run `marcnet arm " in floor.command.stderr
 
     floor.command.process.send_signal(signal.SIGINT)
     assert floor.command.wait().status == 130

@@ -41,4 +41,13 @@ def board_for(name: str, cars: Cars, car: Car) -> Board:
             f"cars.speed = {cars.speed} is more than the {car.board} board of car {name} can do "
             f"in every direction, {board.top_speed} m/s"
         )
+    if cars.acceleration > board.top_acceleration:
+        raise InputError(
+            f"cars.acceleration = {cars.acceleration} is more than the {car.board} board of car "
+            f"{name} brakes at, {board.top_acceleration} m/s²"
+        )
+    if car.motor_type is not None:
+        if not isinstance(board, Hiwonder):
+            raise InputError(f"agents.{name}.car.motor_type: only a hiwonder board takes one")
+        board.set_motor_type(car.motor_type)
     return board

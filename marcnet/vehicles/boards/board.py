@@ -1,11 +1,13 @@
 """What a motor-board driver is: a codec that touches no port and no clock."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from msgspec import Struct
 
 Velocity = tuple[float, float, float]  # forward and left in m/s, counter-clockwise in rad/s
+ZERO = (0.0, 0.0, 0.0)
 
 
 class Telemetry(Struct, frozen=True):
@@ -23,9 +25,14 @@ class Board(ABC):
     """Subclass this for a board of your own, and name it as `board = "file.py:Class"`."""
 
     baud: int = 115200
-    greeting: bytes = b""  # sent until the board answers
-    min_volts: float = 0.0  # above zero, the board must report its battery before it may drive
+    greeting: bytes = b""  # sent until the board answers, and once more when it does
+    min_volts: float | None = None  # None: from its battery's cells. 0: it reports no battery
+    max_volts: float = math.inf
     top_speed: float = 1.0  # the most that it can do in every direction, in m/s
+    top_acceleration: float = math.inf  # in m/s², if its firmware ramps every command
+    boot_seconds: float = 20.0  # for its first answer
+    when_silent: str = "check its power switch and its cable"  # these two are advice to the user
+    when_disabled: str = "check its motor switch"
     warmup: float = 0.0  # seconds after power-on in which it may ignore commands
 
     @abstractmethod
@@ -65,6 +72,12 @@ class Framer:
         torn_marker = max(consumed, len(data) - len(self._marker) + 1)
         self._pending = data[min([*unfinished, torn_marker]) :]
         return frames
+
+
+def lowest_charge(volts: float) -> float:
+    """The level at which to stop, for the smallest usual lithium pack that can give this much."""
+    cells = next((n for n in (1, 2, 3, 4, 6) if volts <= 4.35 * n), math.ceil(volts / 4.2))
+    return 3.4 * cells
 
 
 def thousandths(*values: float) -> list[int]:

@@ -12,6 +12,7 @@ MARKER = b"\xaa\x55"
 SYSTEM, MOTORS, IMU = 0x00, 0x03, 0x07
 BATTERY = b"\x04"
 SET_FOUR_SPEEDS = b"\x01\x04"
+SET_MOTOR_TYPE = b"\x05"
 WHEEL_LAYOUT = struct.Struct("<Bf")
 # From body velocity to rev/s of 65 mm wheels. The left motors are mounted mirrored.
 REVOLUTIONS = np.array([[-1], [-1], [1], [1]]) * WHEELS / (0.065 * math.pi)
@@ -42,6 +43,10 @@ class Hiwonder(Board):
 
     def __init__(self) -> None:
         self._framer = framer()
+
+    def set_motor_type(self, motor_type: int) -> None:
+        """It picks the encoder's ticks and the sign of the PID gains, until the board restarts."""
+        self.greeting = frame(MOTORS, SET_MOTOR_TYPE + bytes([motor_type]))
 
     def command(self, vx: float, vy: float, wz: float) -> bytes:
         speeds = REVOLUTIONS @ (vx, vy, wz) + 0.0  # the sum turns -0.0 into 0.0

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -9,8 +10,9 @@ from pathlib import Path
 import serial
 
 from marcnet.errors import RunError
-from marcnet.vehicles.boards.board import Board, Velocity
+from marcnet.vehicles.boards.board import ZERO, Board, Velocity
 
+PSEUDO_TERMINAL = re.compile(r"/dev/(pts/|ttys)\d+")
 ADVICE = {
     errno.ENOENT: "does not exist; is the board plugged in and switched on?",
     errno.EACCES: "may not be opened by this user; add the user to the dialout group",
@@ -19,15 +21,22 @@ ADVICE = {
 }
 
 
-def open_serial(path: str, baud: int) -> serial.Serial:
-    if holder := _holder(path):
+def open_serial(path: str, baud: int, force: bool = False) -> serial.Serial:
+    """With `force`, also while another program has the port: that is for a stop alone."""
+    if not force and (holder := _holder(path)):
         raise RunError(f"{path} is in use by process {holder}; stop that program first")
-    device = serial.Serial(baudrate=baud, timeout=0, exclusive=True)
+    device = serial.Serial(baudrate=baud, timeout=0, exclusive=not force)
     device.port = path
     device.dtr = device.rts = False  # some boards wire these to their reset pin
     try:
-        device.open()
-    except (serial.SerialException, ValueError) as error:
+        try:
+            device.open()
+        except OSError as error:
+            if error.errno != errno.ENOTTY or not PSEUDO_TERMINAL.fullmatch(path):
+                raise
+            device.baudrate = 9600  # macOS sets no unusual rate on one, and none matters there
+            device.open()
+    except (OSError, ValueError) as error:
         advice = ADVICE.get(getattr(error, "errno", 0), f"is no usable serial port ({error})")
         raise RunError(f"{path} {advice}") from None
     return device
@@ -46,11 +55,17 @@ def _holder(path: str) -> str | None:
 
 
 class Port:
-    """Reads and writes that never block, on a descriptor that `open_serial` gave."""
+    """Reads and writes that never block, on a descriptor that `open_serial` gave.
 
-    def __init__(self, descriptor: int, path: str, board: Board) -> None:
+    Every frame is encoded afresh, since a board may number its frames and ignore a repeat. Two
+    processes that share a board also share a `tally`, a file whose offset counts the frames of
+    both, so that each one's codec goes on from the other's last number.
+    """
+
+    def __init__(self, descriptor: int, path: str, board: Board, tally: int | None = None) -> None:
         self._descriptor, self._path, self._board = descriptor, path, board
-        self._zero = board.command(0.0, 0.0, 0.0)  # made now, so that stopping runs no plug-in code
+        self._tally, self._encoded = tally, 0
+        self._zero = self._encode(ZERO)  # the latest, for when a user's codec raises
 
     def read(self) -> bytes:
         try:
@@ -69,14 +84,36 @@ class Port:
             raise self._unplugged(error) from None
 
     def drive(self, velocity: Velocity) -> None:
-        self.write(self._board.command(*velocity) if any(velocity) else self._zero)
+        self.write(self._encode(velocity))
 
-    def brake(self) -> None:
+    def brake(self, frames: int = 3) -> None:
         """Write zero if at all possible, and more than once, since noise may spoil a frame."""
-        for _ in range(3):
+        for _ in range(frames):
+            with suppress(Exception):
+                self._zero = self._encode(ZERO)
             with suppress(OSError):
                 os.write(self._descriptor, self._zero)
             time.sleep(0.005)
+
+    def halt(self) -> None:
+        """Brake a board that another program left driving. Raises RunError if it is unplugged."""
+        self.write(zero := self._encode(ZERO))
+        # Its last number is unknown, so a board that counts gets every value of a byte.
+        self.brake(3 if zero == self._zero else 256)
+
+    def keep_up(self) -> None:
+        """Pass over the frames that the other process has written. Often, so a stop is quick."""
+        while self._tally is not None and self._encoded < os.lseek(self._tally, 0, os.SEEK_CUR):
+            self._encoded += 1
+            with suppress(Exception):
+                self._zero = self._board.command(*ZERO)
+
+    def _encode(self, velocity: Velocity) -> bytes:
+        self.keep_up()
+        self._encoded += 1
+        if self._tally is not None:
+            os.lseek(self._tally, 1, os.SEEK_CUR)
+        return self._board.command(*velocity)
 
     def _unplugged(self, error: OSError) -> RunError:
         return RunError(

@@ -21,8 +21,13 @@ def framer(layout: struct.Struct) -> Framer:
 
 
 class Wheeltec(Board):
-    min_volts = 10.0
-    top_speed = 3.5
+    """It comes with a 12 V or a 24 V battery, so the low level follows what it reports."""
+
+    top_speed = 2.4  # each wheel clips at 3.5 m/s, which would bend a faster diagonal
+    top_acceleration = 2.0  # the C50X firmware ramps even a zero command
+    when_disabled = (
+        "its motor switch is off, its power-on self-test failed, or it is a C50X under 20 V"
+    )
     warmup = 13.0  # one firmware is deaf for 10 s, then drives ahead for 2 s as a self-test
 
     def __init__(self) -> None:

@@ -28,6 +28,12 @@ def framer(marker: bytes) -> Framer:
 class Yahboom(Board):
     greeting = frame(REPORTS, b"\x01\x00")
     min_volts = 10.0  # the firmware cuts the motors at 9.6
+    max_volts = 13.0
+    boot_seconds = 8.0
+    when_silent = (
+        "after 2 s under 9.6 V or over 13 V it sends nothing until it is reset, so check its "
+        "battery, and switch it off and on"
+    )
     top_speed = 0.7  # each wheel clips at 1 m/s, which would bend a faster diagonal
 
     def __init__(self) -> None:

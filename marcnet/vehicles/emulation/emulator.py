@@ -10,23 +10,24 @@ from contextlib import suppress
 import numpy as np
 from msgspec.structs import replace
 
-from marcnet.vehicles.boards.board import Velocity
-from marcnet.vehicles.emulation.firmware import FIRMWARE
+from marcnet.vehicles.boards.board import ZERO, Velocity
+from marcnet.vehicles.emulation.firmware import FIRMWARE, HiwonderFirmware
 from marcnet.vehicles.emulation.motive import LOOPBACK, Motive
 from marcnet.vehicles.motion.model import Mecanum
 from marcnet.vehicles.settings import Car, Cars
 
 STEP = 0.01  # seconds between the tracker's frames
 REPORT_EVERY = 0.05
-_STILL = (0.0, 0.0, 0.0)
 
 
 class EmulatedBoard:
     """A board behind a pseudo-terminal. It obeys its last command for ever."""
 
-    def __init__(self, make: str) -> None:
+    def __init__(self, make: str, motor_type: int | None = None) -> None:
         self.firmware = FIRMWARE[make]()
-        self.command: Velocity = _STILL
+        if isinstance(self.firmware, HiwonderFirmware) and motor_type is not None:
+            self.firmware.fitted_motors = motor_type
+        self.command: Velocity = ZERO
         self.booting = False  # deaf and dumb
         self._master, slave = os.openpty()
         self.path = os.ttyname(slave)
@@ -63,11 +64,11 @@ class Emulator:
         self.fleet: dict[str, Car] = {}
         for body, (name, car) in enumerate(fleet.items(), start=1):
             make = car.board if car.board in FIRMWARE else "yahboom"  # a user's own has no firmware
-            port = None
+            port, motor_type = None, car.motor_type if make == "hiwonder" else None
             if here is None or name in here:
-                self.boards[name] = EmulatedBoard(make)
+                self.boards[name] = EmulatedBoard(make, motor_type)
                 port = self.boards[name].path
-            self.fleet[name] = Car(make, port, body, warmup=0.0)
+            self.fleet[name] = Car(make, port, body, warmup=0.0, motor_type=motor_type)
         self.motive = Motive(dict(enumerate(fleet, start=1)), cars.up)
         self.cars = replace(cars, tracker=LOOPBACK, tracker_port=self.motive.port, arena=cars.floor)
         self.streaming = True
@@ -79,7 +80,11 @@ class Emulator:
             time.sleep(STEP)
             now = time.monotonic()
             boards = [self.boards.get(name) for name in self.fleet]
-            self.model.advance(np.array([b.command if b else _STILL for b in boards]), now - then)
+            motion = [b.firmware.drive(b.command, now - then) if b else ZERO for b in boards]
+            before = self.model.poses
+            self.model.advance(np.array(motion), now - then)
+            if self.cars.raised:
+                self.model.poses = before
             for board, odometry in zip(boards, self.model.odometry, strict=True):
                 if board:
                     board.exchange(tuple(odometry), now)

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 import msgspec
 
 from marcnet.errors import RunError
+from marcnet.vehicles.contact import Contact
 from marcnet.vehicles.emulation.emulator import Emulator
 from marcnet.vehicles.emulation.relay import Relay
 from marcnet.vehicles.motion.model import Mecanum
-from marcnet.vehicles.protocol import Contact, GuardEndpoint
+from marcnet.vehicles.protocol import GuardEndpoint
 from marcnet.vehicles.settings import Car, Cars
 from marcnet.vehicles.spawn import read_config, spawn
 

@@ -22,16 +22,18 @@ class Motive:
         up: Literal["y", "z"] = "y",
         version: natnet.Version = (4, 1),
         multicast_port: int | None = None,
+        interface: str = LOOPBACK,
     ) -> None:
+        self.playback = False  # its frames say that they are a recording's
         self._names, self._up, self._version = names, up, version
         self._multicast_port = multicast_port
         self._clients: dict[tuple[str, int], float] = {}
         self._number = 0
         self._socket = socket.socket(type=socket.SOCK_DGRAM)
-        self._socket.bind((LOOPBACK, 0))
+        self._socket.bind((interface, 0))
         self._socket.setblocking(False)
-        interface = socket.inet_aton(LOOPBACK)
-        self._socket.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_IF, interface)
+        loopback = socket.inet_aton(LOOPBACK)
+        self._socket.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_IF, loopback)
         self._socket.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_TTL, 0)
         self.port: int = self._socket.getsockname()[1]
 
@@ -58,7 +60,10 @@ class Motive:
     def server_info(self) -> bytes:
         version, port = bytes(self._version), self._multicast_port
         fields = (b"marcnet", version, version, 10**9, port or 0, port, socket.inet_aton(GROUP))
-        return natnet.packet(natnet.SERVER_INFO, struct.pack(natnet.INFO_LAYOUT, *fields))
+        payload = struct.pack(natnet.INFO_LAYOUT, *fields)
+        if self._version < (3, 0):
+            payload = payload[: struct.calcsize(natnet.OLD_INFO_LAYOUT)]
+        return natnet.packet(natnet.SERVER_INFO, payload)
 
     def descriptions(self) -> bytes:
         payload = struct.pack("<i", len(self._names))
@@ -78,7 +83,8 @@ class Motive:
             bodies += struct.pack(natnet.BODY_LAYOUT, body, *place, cos, 0, body not in hidden)
         empty, sized = self._section(0, b""), self._version >= natnet.SIZED_SECTIONS
         # Skeletons, assets, labelled markers, force plates, devices; then time stamps and flags.
-        rest = empty * 5 + bytes(54) if sized else empty * 4 + bytes(46)
+        rest = empty * 5 + bytes(48) if sized else empty * 4 + bytes(40)
+        rest += struct.pack(natnet.END_LAYOUT, natnet.EDIT_MODE * self.playback)
         payload = struct.pack("<i", self._number) + empty * 2 + self._section(len(poses), bodies)
         return natnet.packet(natnet.FRAME, payload + rest)
 

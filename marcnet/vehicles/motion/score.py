@@ -11,13 +11,14 @@ from marcnet.vehicles.settings import Cars
 WINDOW = 0.5  # seconds over which travel is measured
 SETTLE_LAGS = 4  # wheels are within 2% of a new command after this many lags
 SPEED_TOLERANCE = 0.1  # as a share of the set speed
+STANDING = 0.1  # a car below this share of it has no direction of travel
 
 
 class Score:
     """Running figures, each with the shape of the batch.
 
     A car's travel counts in each window throughout which, and for a settling time before which,
-    the honest headings agreed and no limit acted on that car.
+    the honest headings agreed and no limit acted on that car, unless it stood.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class Score:
     def _measure(self, positions: Array) -> None:
         dx, dy = np.moveaxis(positions - self._window_start, 1, 0)
         free = self._free_for >= self._window + SETTLE_LAGS * self._cars.lag
+        free &= np.hypot(dx, dy) > STANDING * self._cars.speed * self._window
         free &= free.sum(axis=0) >= 2  # a car alone has none to agree with
         self._spread = np.maximum(self._spread, _spread(np.arctan2(dy, dx), free))
         self._seconds += self._window * free.any(axis=0)

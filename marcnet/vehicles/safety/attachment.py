@@ -9,7 +9,7 @@ import msgspec
 
 from marcnet.core.agent import Agent
 from marcnet.errors import RunError
-from marcnet.topology.devices import DeviceError
+from marcnet.topology.devices import DeviceError, DeviceEvent
 from marcnet.vehicles.protocol import Plan
 from marcnet.vehicles.safety.driver import Driver
 from marcnet.vehicles.settings import READINGS
@@ -31,6 +31,9 @@ class AttachedCar:
         pose, limited = self._driver.pose, self._driver.status.limited
         where = (pose.x, pose.y, pose.yaw) if pose else (math.nan,) * 3
         return dict(zip(READINGS, (*where, limited), strict=True))
+
+    def events(self) -> list[DeviceEvent]:
+        return self._driver.holds.take()
 
     def hold(self) -> None:
         self._driver.hold()

@@ -4,6 +4,7 @@ import math
 import os
 import socket
 import subprocess
+import tempfile
 import threading
 import time
 from contextlib import ExitStack
@@ -13,6 +14,7 @@ from marcnet.errors import RunError
 from marcnet.vehicles.boards import Telemetry, board_for
 from marcnet.vehicles.boards.port import Port, open_serial
 from marcnet.vehicles.protocol import STATUSES, Plan, Status
+from marcnet.vehicles.safety.holds import HoldLog
 from marcnet.vehicles.safety.link import COMMAND, GuardConfig, drain, post
 from marcnet.vehicles.settings import TICK
 from marcnet.vehicles.spawn import spawn
@@ -34,6 +36,7 @@ class Driver:
         self._error: str | None = None
         self._listening, self._closing = threading.Event(), threading.Event()
         self.status = Status(time.monotonic())
+        self.holds = HoldLog()
         self.address = ""  # as bound, with any wildcard port filled in
         board = board_for(plan.name, plan.cars, plan.car)
         path = str(plan.car.port)
@@ -42,15 +45,16 @@ class Driver:
                 device = undo.enter_context(open_serial(path, board.baud))
             except RunError as error:
                 raise RunError(f"car {plan.name}: {error}") from None
-            self._port = Port(device.fileno(), path, board)
+            tally = undo.enter_context(tempfile.TemporaryFile()).fileno()
+            self._port = Port(device.fileno(), path, board, tally)
             self._port.brake()  # an earlier program may have left it driving
             undo.callback(self._port.brake)
 
             self._link, theirs = socket.socketpair(type=socket.SOCK_DGRAM)
             undo.enter_context(self._link)
             with theirs:
-                config = GuardConfig(plan, os.getpid(), device.fileno(), theirs.fileno())
-                inherited = (config.port, config.link, *plan.endpoint.descriptors)
+                config = GuardConfig(plan, os.getpid(), device.fileno(), theirs.fileno(), tally)
+                inherited = (config.port, config.link, tally, *plan.endpoint.descriptors)
                 self.guard = spawn("marcnet.vehicles.safety.guard", config, inherited)
             self._watcher = threading.Thread(target=self._watch, name="guard watch", daemon=True)
             self._watcher.start()
@@ -109,9 +113,12 @@ class Driver:
         silent = 0
         while not self._closing.wait(TICK):
             ended = self.guard.poll() is not None
-            for message in drain(self._link)[-1:]:
+            self._port.keep_up()
+            for message in drain(self._link):
                 self.status = STATUSES.decode(message)
                 self.address = self.address or self.status.address
+                if self.status.commanded:
+                    self.holds.note(self.status.hold, self.status.clock)
             if ended:
                 self._port.brake()
                 self._error = self._error or self.status.error or self._obituary()
@@ -124,6 +131,8 @@ class Driver:
             silent = silent + 1 if late else 0
             if late:
                 self._port.brake()
+                if self.status.commanded:
+                    self.holds.note("its guard does not answer", time.monotonic())
             if silent > HUNG_TICKS:
                 self._error = "its guard hung"
                 self.guard.kill()

@@ -11,8 +11,9 @@ import zmq
 
 from marcnet.errors import RunError
 from marcnet.vehicles import protocol
-from marcnet.vehicles.boards import Board, load_board
+from marcnet.vehicles.boards import Board, board_for
 from marcnet.vehicles.boards.port import Port
+from marcnet.vehicles.connections import Server
 from marcnet.vehicles.safety.link import COMMAND, GuardConfig, drain, post
 from marcnet.vehicles.safety.rules import Rules
 from marcnet.vehicles.settings import TICK
@@ -28,7 +29,7 @@ class Guard:
         self._greeted = 0.0
         self._ending = False
 
-    def run(self, server: protocol.Server) -> None:
+    def run(self, server: Server) -> None:
         """Until the agent ends this process, or dies."""
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):
             signal.signal(number, self._end)
@@ -39,28 +40,31 @@ class Guard:
             for _, request in received:
                 if isinstance(request, protocol.Heartbeat):
                     self._rules.see(request, time.monotonic())
-                else:
-                    self._rules.obey(request)
+                elif self._rules.obey(request, time.monotonic()):
                     due = 0.0  # an order is carried out before it is answered
             if time.monotonic() >= due:
                 due = time.monotonic() + TICK
                 self._tick()
                 status = msgspec.structs.replace(self._rules.status, address=address)
                 post(self._link, msgspec.msgpack.encode(status))
+            answer = msgspec.structs.replace(self._rules.status, clock=time.monotonic())
             for route in {route for route, _ in received}:
-                answer = msgspec.structs.replace(self._rules.status, clock=time.monotonic())
-                protocol.send(server.socket, answer, route)
+                server.answer(route, answer)
+            server.call_operator(answer)
 
     def _tick(self) -> None:
         for command in drain(self._link)[-1:]:
             self._rules.command(*COMMAND.unpack(command))
+        health = self._rules.board
+        was_mute = health.answered is None
         for telemetry in self._board.feed(self._port.read()):
-            self._rules.report(telemetry, time.monotonic())
+            health.report(telemetry, time.monotonic())
         now = time.monotonic()
-        self._port.drive(self._rules.tick(now))
-        if self._rules.answered is None and now - self._greeted > GREET_EVERY:
+        # Also at its first answer: a board that talks unasked may have missed all the others.
+        if was_mute and (health.answered or now - self._greeted > GREET_EVERY):
             self._greeted = now
             self._port.write(self._board.greeting)
+        self._port.drive(self._rules.tick(now))
 
     def _end(self, *_: object) -> None:
         self._ending = True
@@ -69,10 +73,10 @@ class Guard:
 def main() -> None:
     config = read_config(GuardConfig)
     link = socket.socket(fileno=config.link)
-    board = load_board(config.plan.car.board)
-    port = Port(config.port, str(config.plan.car.port), board)
+    board = board_for(config.plan.name, config.plan.cars, config.plan.car)
+    port = Port(config.port, str(config.plan.car.port), board, config.tally)
     try:
-        with closing(protocol.Server(config.plan.endpoint)) as server:
+        with closing(Server(config.plan.endpoint)) as server:
             try:
                 Guard(config, board, port, link).run(server)
             finally:

@@ -18,6 +18,7 @@ class GuardConfig(Struct, frozen=True):
     agent: int  # process id
     port: int  # inherited descriptors
     link: int
+    tally: int
 
 
 def post(link: socket.socket, message: bytes) -> None:

@@ -2,75 +2,97 @@
 
 import math
 
-import msgspec
 import numpy as np
 
 from marcnet.errors import RunError
-from marcnet.vehicles.boards.board import Board, Telemetry, Velocity
+from marcnet.vehicles.boards.board import ZERO, Board, Velocity
 from marcnet.vehicles.motion.limits import Array, body_commands, steer, wall_distances
-from marcnet.vehicles.protocol import Heartbeat, Order, Plan, Status
+from marcnet.vehicles.protocol import STOPPED, Heartbeat, Order, Plan, Status
+from marcnet.vehicles.safety.health import BoardHealth
 from marcnet.vehicles.settings import TICK
 from marcnet.vehicles.tracking.natnet import Pose
+from marcnet.vehicles.tracking.stillness import Stillness
 
-BOOT_SECONDS = 20.0  # for a board's first answer
-SILENCE_SECONDS = 2.5  # of a board that has answered; some report only once a second
-SAG_SECONDS = 2.0  # a battery may dip this long under load
 MAX_TILT = math.radians(30)
 STRETCH, STRETCH_SECONDS = 0.4, 10.0  # commanded and tracked travel are compared this often
-ZERO = (0.0, 0.0, 0.0)
+ORDER_SECONDS = 5.0  # an order to move that is older than this is void
+# A real car that is held for longer than this waits to be armed again: someone may be at it.
+LONG_HOLD = 3.0
+LONG_MISPLACED = 0.5  # tipped or outside the arena, which only a hand puts right
+LONG_START = 15.0  # from arming to the agent's first step, over a poor network
 
 
 class Rules:
     """One car's guard, less its I/O. It starts disarmed, with every input stale."""
 
     def __init__(self, plan: Plan, board: Board, now: float) -> None:
-        self._cars, self._car = plan.cars, plan.car
-        self._min_volts = board.min_volts if plan.car.min_volts is None else plan.car.min_volts
-        self._warm_at = now + (board.warmup if plan.car.warmup is None else plan.car.warmup)
-        self._started = self._ticked = self._charged = now
-        self._commanded = self._heartbeat = self._posed = -math.inf
+        self._cars, self._car, self._real = plan.cars, plan.car, plan.real
+        self._started = self._ticked = self._fit_at = self._placed_at = now
+        self._commanded = self._heartbeat = self._posed = self._stopped_at = -math.inf
         self._heading = math.nan
         self._sight = Heartbeat(0, None)
         self._armed_for: int | None = None
         self._stopped = False
-        self._telemetry = Telemetry()
+        self._lapse: str | None = None  # the hold that went on for too long
+        self._obeyed: set[int] = set()
+        self._stillness = Stillness(plan.cars)
         self._velocity = np.zeros((1, 2))
         self._stretch: tuple[float, Array, Array] | None = None  # since when, from where, how far
-        self.answered: float | None = None
+        self.board = BoardHealth(plan.car, board, now)
         self.status = Status(now)
 
     def command(self, heading: float, issued: float) -> None:
+        if self._commanded == -math.inf and issued - self._fit_at <= LONG_START:
+            self._fit_at = issued
         self._heading, self._commanded = heading, issued
-
-    def report(self, telemetry: Telemetry, now: float) -> None:
-        news = {k: v for k, v in msgspec.structs.asdict(telemetry).items() if v is not None}
-        self._telemetry = msgspec.structs.replace(self._telemetry, **news)
-        self.answered = now
 
     def see(self, heartbeat: Heartbeat, now: float) -> None:
         if heartbeat.echo is None or not self._started <= heartbeat.echo <= now:
-            return  # the bridge has yet to hear from this guard
+            return  # the bridge does not hear this guard
+        sent = heartbeat.echo
+        if heartbeat.bridge == self._sight.bridge:
+            if heartbeat.number < self._sight.number:
+                return
+            sent = max(sent, self._heartbeat)  # each copy only bounds its age
         if self._armed and heartbeat.bridge != self._armed_for:
-            if now - self._heartbeat <= self._cars.stale_after:
+            if self._fresh(self._heartbeat, now):
                 return  # the operator who armed the car still has it
             self._armed_for = None
-        self._sight, self._heartbeat = heartbeat, heartbeat.echo
-        self._posed = heartbeat.echo - heartbeat.pose_age
+        self._sight, self._heartbeat, self._posed = heartbeat, sent, sent - heartbeat.pose_age
+        if heartbeat.pose:
+            self._stillness.see(heartbeat.pose, self._posed)
 
-    def obey(self, order: Order) -> None:
-        if order.action in ("stop", "release"):
-            self._stopped = order.action == "stop"
-        elif order.action == "arm" and order.bridge == self._sight.bridge:
-            self._armed_for = order.bridge
+    def obey(self, order: Order, now: float) -> bool:
+        """Returns whether it was carried out now."""
+        given = -math.inf if order.echo is None else order.echo
+        recent = now - ORDER_SECONDS <= given <= now
+        if order.id in self._obeyed:
+            return False
+        if order.action == "stop":
+            self._stopped, self._stopped_at = True, now
+        elif order.action == "release" and recent and given >= self._stopped_at:
+            self._stopped = False
+        elif order.action == "arm" and recent and order.bridge == self._sight.bridge:
+            self._armed_for, self._lapse = order.bridge, None
+            self._fit_at = self._placed_at = now
         elif order.action == "disarm" and order.bridge == self._armed_for:
             self._armed_for = None
+        else:
+            return False
+        self._obeyed.add(order.id)
+        return True
 
     def tick(self, now: float) -> Velocity:
         """The body velocity to write now. Raises RunError if the car is unfit to go on."""
         dt, self._ticked = now - self._ticked, now
-        self._check_board(now)
-        unready = self._board_unready(now) or self._tracking_unready(now)
-        hold = self._hold(now, unready)
+        self.board.check(now, self._armed)
+        unready = self.board.unready(now, self._armed) or self._tracking_unready(now)
+        cause = unready or self._agent_unready(now)
+        self._time_hold(now, cause, dt)
+        # A stop that came by heartbeat alone ends with its operator; the car is held regardless.
+        heard = now - self._heartbeat <= self._cars.stale_after + LONG_HOLD
+        stopped = self._stopped or (self._sight.halted and heard)
+        hold = self._hold(stopped, cause)
         if hold or dt > self._cars.stale_after:  # after a stall, the agent has written zero
             self._velocity, self._stretch = np.zeros((1, 2)), None
         command, limited = ZERO, True
@@ -81,11 +103,14 @@ class Rules:
             hold=hold,
             unready=unready,
             armed_for=self._armed_for,
-            stopped=self._stopped,
+            stopped=stopped,
             limited=limited,
             heading=self._heading if math.isfinite(self._heading) else None,
             pose=self._sight.pose if self._fresh(self._posed, now) else None,
-            telemetry=self._telemetry,
+            telemetry=self.board.telemetry,
+            commanded=self._commanded > -math.inf,
+            lapsed=self._lapse is not None,
+            standing=self._stillness.standing(now),
         )
         return command
 
@@ -96,61 +121,52 @@ class Rules:
     def _fresh(self, stamp: float, now: float) -> bool:
         return now - stamp <= self._cars.stale_after
 
-    def _hold(self, now: float, unready: str | None) -> str | None:
-        if self._stopped or self._sight.halted:
-            return "stopped"
+    def _hold(self, stopped: bool, cause: str | None) -> str | None:
+        if stopped:
+            return STOPPED
         if not self._armed:
             return "disarmed"
-        if unready:
-            return unready
+        if self._lapse:
+            return f"waits to be armed again, after a long hold ({self._lapse})"
+        return cause
+
+    def _time_hold(self, now: float, cause: str | None, dt: float) -> None:
+        """A stop alone does not count: a person ends it."""
+        if not (self._real and self._armed):
+            self._lapse = None
+        elif not self._lapse:
+            patience = LONG_HOLD if self._commanded > -math.inf else LONG_START
+            if now - self._fit_at > patience or now - self._placed_at > LONG_MISPLACED + dt:
+                self._lapse = cause or "its guard was paused"
+        if not cause:
+            self._fit_at = now
+        if not self._misplaced():
+            self._placed_at = now
+
+    def _agent_unready(self, now: float) -> str | None:
         if not self._fresh(self._commanded, now):
             return "no fresh command from the agent"
         if not math.isfinite(self._heading):
             return "the agent's heading is not finite"
         return None
 
-    def _check_board(self, now: float) -> None:
-        if self.answered is None and now - self._started > BOOT_SECONDS:
-            raise RunError(
-                f"no {self._car.board} board answers on {self._car.port}; "
-                "check its power switch, and that `board` names the right make"
-            )
-        if self.answered is not None and now - self.answered > SILENCE_SECONDS:
-            raise RunError(f"the board on {self._car.port} has gone silent; check power and cable")
-        low = self._low_battery()
-        if not (low and self._armed):
-            self._charged = now
-        elif now - self._charged > SAG_SECONDS:
-            raise RunError(low)
-
-    def _low_battery(self) -> str | None:
-        volts = self._telemetry.volts
-        if volts is not None and volts < self._min_volts:
-            return f"low battery: {volts:.1f} V, under {self._min_volts:.1f} V; charge it"
-        return None
-
-    def _board_unready(self, now: float) -> str | None:
-        if self.answered is None:
-            return f"the {self._car.board} board on {self._car.port} has not answered"
-        if now < self._warm_at:
-            return "the board may still be in its power-on self-test"
-        if self._telemetry.disabled:
-            return "the board's motors are disabled; check its motor switch"
-        if self._min_volts and self._telemetry.volts is None:
-            return "the board has not reported its battery"
-        return None if self._armed else self._low_battery()
-
     def _tracking_unready(self, now: float) -> str | None:
-        pose = self._sight.pose
         if not self._fresh(self._heartbeat, now):
             return "no heartbeat from the operator"
-        if pose is None or not self._fresh(self._posed, now):
+        if self._sight.playback:
+            return "Motive is playing a recording; switch it from Edit to Live"
+        if self._sight.pose is None or not self._fresh(self._posed, now):
             return f"rigid body {self._car.body} is not tracked"
+        return self._misplaced()
+
+    def _misplaced(self) -> str | None:
+        if (pose := self._sight.pose) is None:
+            return None
         if not pose.tilt < MAX_TILT:
             return "tipped over, or cars.up is not Motive's up axis"
         # Not even back inwards: a car that got out may be wrong about which way that is.
         if not wall_distances(self._cars, np.array([[pose.x, pose.y]])).min() >= 0:
-            return f"outside the arena, at ({pose.x:.2f}, {pose.y:.2f})"
+            return "outside the arena"
         return None
 
     def _drive(self, pose: Pose, now: float, dt: float) -> tuple[Velocity, bool]:

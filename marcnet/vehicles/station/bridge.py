@@ -13,16 +13,19 @@ from collections.abc import Callable, Mapping
 import zmq
 
 from marcnet.errors import RunError
-from marcnet.vehicles import protocol
+from marcnet.vehicles.connections import REDIAL_AFTER, Context, Line
+from marcnet.vehicles.contact import Contact
 from marcnet.vehicles.motion.limits import reach
-from marcnet.vehicles.protocol import Contact, Heartbeat, Line, Order, Status
+from marcnet.vehicles.protocol import STATUSES, Heartbeat, Order, Status
 from marcnet.vehicles.settings import TICK, Car, Cars
 from marcnet.vehicles.tracking.client import Tracker
 from marcnet.vehicles.tracking.natnet import Pose
 
+UNHEARD = 1.0  # seconds without an answer, after which a guard counts as silent
+
 
 class Bridge:
-    """`poses` (the last known) and `statuses` are replaced whole, so any thread may read them."""
+    """What it knows is replaced whole, so any thread may read it."""
 
     def __init__(
         self,
@@ -34,12 +37,17 @@ class Bridge:
     ) -> None:
         """`observer`, with the time, and `is_halted` are called each tick, in our thread."""
         self._is_halted = is_halted
-        self._cars, self._fleet, self._guards, self._observer = cars, fleet, guards, observer
+        self._cars, self._fleet, self._observer = cars, fleet, observer
         self._error: Exception | None = None
-        self._closing = threading.Event()
+        self._disarming, self._closing = threading.Event(), threading.Event()
+        self._moves: dict[str, str] = {}
+        self._beats = 0
         self.id = secrets.randbits(62) + 1
-        self.poses: dict[str, Pose] = {}
-        self.statuses: dict[str, Status] = {}
+        self.guards = dict(guards)  # where each is now
+        self.poses: dict[str, Pose] = {}  # the last known
+        self.tracked_at: dict[str, float] = {}
+        self.statuses: dict[str, Status] = {}  # of the guards that answer
+        self.halted = False
         self.tracker = Tracker(str(cars.tracker), cars.tracker_port, cars.up)
         self._thread = threading.Thread(target=self._run, name="bridge", daemon=True)
         self._thread.start()
@@ -49,47 +57,84 @@ class Bridge:
         if self._error:
             raise RunError(f"the bridge to the cars failed: {self._error}") from self._error
 
+    @property
+    def disarmed(self) -> bool:
+        return self._disarming.is_set()
+
+    def move(self, name: str, interface: str) -> None:
+        """This car's host has been found at this address."""
+        self._moves[name] = interface
+
+    def disarm(self) -> None:
+        """End the heartbeats and disarm the cars, but go on watching them."""
+        self._disarming.set()
+
     def close(self) -> None:
         """Disarm the cars and fall silent."""
         self._closing.set()
+        self._disarming.set()
         self._thread.join()
         self.tracker.close()
 
     def _run(self) -> None:
-        context: protocol.Context = zmq.Context()
+        context: Context = zmq.Context()
         lines: dict[str, Line[Status]] = {}
-        patience = max(protocol.REDIAL_AFTER, 2 * self._cars.timeout)
+        patience = max(REDIAL_AFTER, 2 * self._cars.timeout)
         try:
-            for name, contact in self._guards.items():
-                lines[name] = Line(context, contact, protocol.STATUSES, patience)
-            while not self._closing.wait(TICK):
+            for name, contact in self.guards.items():
+                lines[name] = Line(context, contact, STATUSES, patience)
+            while not self._closing.is_set():
                 self._tick(lines, time.monotonic())
+                (self._closing if self.disarmed else self._disarming).wait(TICK)
         except Exception as error:
             self._error = error
         finally:
             for line in lines.values():
-                protocol.send(line.socket, Order("disarm", self.id))
-                line.socket.close(linger=100)
+                line.send(Order("disarm", self.id), time.monotonic())
+                line.close(linger=100)
             context.term()
 
     def _tick(self, lines: Mapping[str, Line[Status]], now: float) -> None:
-        self.tracker.poll(now)
-        poses, ages, halted = {}, {}, self._is_halted()
-        for name, car in self._fleet.items():
-            if car.body in self.tracker.seen:
-                pose, arrived = self.tracker.seen[car.body]
-                yaw = math.remainder(pose.yaw + car.yaw_offset, math.tau)
-                poses[name], ages[name] = Pose(pose.x, pose.y, yaw, pose.tilt), now - arrived
+        self._track(now)
+        self._beats += 1
+        self.halted, statuses = self._is_halted(), {}
         for name, line in lines.items():
+            if name in self._moves:
+                line.move(self._moves.pop(name))
             line.listen(now)
-            echo = line.answer.clock if line.answer else None
-            others = self._near(name, poses)
-            heartbeat = Heartbeat(self.id, echo, poses.get(name), ages.get(name, 0), others, halted)
-            protocol.send(line.socket, heartbeat)
-        self.poses = poses
-        self.statuses = {name: line.answer for name, line in lines.items() if line.answer}
+            # A car that cannot be heard must not drive either, though our datagrams may reach it.
+            if line.answer and now - line.heard <= max(UNHEARD, self._cars.timeout):
+                statuses[name] = line.answer
+            if self.disarmed:
+                line.send(Order("disarm", self.id), now)
+            else:
+                line.send(self._heartbeat(name, statuses.get(name), now), now)
+        self.statuses = statuses
+        self.guards = {name: line.contact for name, line in lines.items()}
         if self._observer:
             self._observer(self, now)
+
+    def _track(self, now: float) -> None:
+        self.tracker.poll(now)
+        poses, tracked_at = {}, {}
+        for name, car in self._fleet.items():
+            if car.body in self.tracker.seen:
+                pose, tracked_at[name] = self.tracker.seen[car.body]
+                yaw = math.remainder(pose.yaw + car.yaw_offset, math.tau)
+                poses[name] = Pose(pose.x, pose.y, yaw, pose.tilt)
+        self.poses, self.tracked_at = poses, tracked_at
+
+    def _heartbeat(self, name: str, status: Status | None, now: float) -> Heartbeat:
+        return Heartbeat(
+            self.id,
+            status.clock if status else None,
+            self.poses.get(name),
+            now - self.tracked_at.get(name, now),
+            self._near(name, self.poses),
+            self.halted,
+            self._beats,
+            self.tracker.playback,
+        )
 
     def _near(self, name: str, poses: Mapping[str, Pose]) -> tuple[tuple[float, float], ...]:
         """A car that is no longer tracked has stopped, and counts where it was last seen."""

@@ -1,14 +1,15 @@
 """Sets up the operator of a topology's cars, wherever they are."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from marcnet.fleet.paths import fleet_name
 from marcnet.topology.devices import ByAgent
 from marcnet.topology.resolved import Topology
-from marcnet.vehicles.protocol import Contact
+from marcnet.vehicles.contact import Contact
 from marcnet.vehicles.settings import settings_of
+from marcnet.vehicles.station.attendant import Attendant
 from marcnet.vehicles.station.operator import Operator
 from marcnet.vehicles.station.running import registered
 
@@ -36,17 +37,18 @@ def operating(topology: Topology, folder: Path | None, remote: RemoteCars) -> It
     cars, own = settings_of(topology)
     hosts = {name: topology.site(topology.graph.index[name]).host for name in own}
     elsewhere = [name for name in own if hosts[name] or not folder]
-    with (
-        Operator(
-            cars,
-            own,
-            honest=topology.honest_names,
-            tolerance=topology.run.tolerance,
-            seed=topology.seed,
-            afar={name: remote.guards.get(name) for name in elsewhere},
-            worlds=remote.worlds,
-        ) as operator,
-        registered(Path(topology.source), folder, operator.guards) as is_halted,
-    ):
-        operator.is_halted = is_halted
+    operator = Operator(
+        cars,
+        own,
+        honest=topology.honest_names,
+        tolerance=topology.run.tolerance,
+        seed=topology.seed,
+        afar={name: remote.guards.get(name) for name in elsewhere},
+        worlds=remote.worlds,
+    )
+    names = [str(path.resolve()) for path in (Path(topology.source), folder) if path]
+    with operator, ExitStack() as cleanup:
+        note = cleanup.enter_context(registered(operator.running(names)))
+        operator.is_halted = note.is_halted
+        cleanup.enter_context(closing(Attendant(topology, folder, operator, note)))
         yield operator

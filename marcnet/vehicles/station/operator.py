@@ -4,19 +4,19 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Self
 
-import numpy as np
-
 from marcnet.errors import RunError
+from marcnet.records.devices import DeviceReport
 from marcnet.transport.endpoints import private_folder
-from marcnet.vehicles.boards import board_for
+from marcnet.vehicles.boards import Board, board_for
+from marcnet.vehicles.contact import Contact
 from marcnet.vehicles.emulation.launch import emulate
-from marcnet.vehicles.motion.score import Score
-from marcnet.vehicles.protocol import Contact, GuardEndpoint, Order, Plan, Status
-from marcnet.vehicles.safety.rules import BOOT_SECONDS
+from marcnet.vehicles.protocol import GuardEndpoint, Order, Plan
 from marcnet.vehicles.settings import Car, Cars, check_fleet
 from marcnet.vehicles.station import orders
 from marcnet.vehicles.station.bridge import Bridge
+from marcnet.vehicles.station.monitor import Monitor
 from marcnet.vehicles.station.preflight import ask_at_terminal, preflight
+from marcnet.vehicles.station.running import RunningCars
 
 
 class Operator:
@@ -46,12 +46,10 @@ class Operator:
         self._real = not cars.emulated
         self._afar, self._worlds = afar or {}, worlds
         self._driven = [name for name in fleet if self._afar.get(name, True)]
-        self._honest, self._tolerance = [name in honest for name in self._driven], tolerance
+        self._honest, self._tolerance = {name: name in honest for name in self._driven}, tolerance
         self._undo = ExitStack()
         self._bridge: Bridge | None = None
-        self._score: Score | None = None
-        self._scored = 0.0
-        self._armed = False
+        self._monitor: Monitor | None = None
         self.is_halted: Callable[[], bool] = lambda: False  # whether a stop is in force
         self.plans: dict[str, Plan] = {}
         self.guards = {name: contact for name, contact in self._afar.items() if contact}
@@ -66,7 +64,8 @@ class Operator:
             for index, name in enumerate(here):
                 address = f"ipc://{private}/guard-{index}"
                 self.guards[name] = Contact(address)
-                self.plans[name] = Plan(name, self._cars, self._fleet[name], GuardEndpoint(address))
+                car, endpoint = self._fleet[name], GuardEndpoint(address)
+                self.plans[name] = Plan(name, self._cars, car, endpoint, self._real)
             self._undo = undo.pop_all()
         return self
 
@@ -76,7 +75,7 @@ class Operator:
     def arm(
         self,
         confirm: Callable[[str], bool] | None = None,
-        patience: float = BOOT_SECONDS,
+        patience: float = Board.boot_seconds,
         *,
         aborted: Callable[[], bool] = lambda: False,
     ) -> None:
@@ -85,7 +84,9 @@ class Operator:
         `confirm` asks at the terminal by default. Once `aborted` is true, no car is armed.
         """
         driven = {name: self._fleet[name] for name in self._driven}
-        self.disarm()
+        if self._bridge:
+            self._bridge.close()
+        self._monitor = None
         self._bridge = bridge = Bridge(
             self._cars, self._fleet, dict(self.guards), self._observe, self.is_halted
         )
@@ -97,44 +98,46 @@ class Operator:
                 if not (confirm(report) if confirm else ask_at_terminal(report, aborted)):
                     raise RunError("the operator did not confirm, so no car has moved")
                 preflight(self._cars, driven, bridge, 2.0, aborted)  # that may have taken long
-            answers = orders.command(self.guards, Order("arm", bridge.id), orders.PATIENCE)
+            answers = orders.command(bridge.guards, Order("arm", bridge.id))
             if refused := [name for name in answers if answers[name].armed_for != bridge.id]:
                 raise RunError(f"car {', '.join(refused)} is being run by another operator")
         except BaseException:
-            self.disarm()
+            bridge.close()
             raise
-        self._armed = True
+        self._monitor = Monitor(self._cars, self._honest, self._tolerance, bridge)
 
     def disarm(self) -> None:
         """Hold every car now. Call it first on Ctrl-C, before waiting for the agents."""
-        self._armed = False
         if self._bridge:
-            self._bridge.close()
+            self._bridge.disarm()
 
     def check(self) -> None:
-        """Raise RunError if the bridge has failed, which holds every car."""
+        """Raise RunError if the bridge has failed or the run must end. Every car is then held."""
         if self._bridge:
             self._bridge.check()
+        if self._monitor and self._monitor.failure:
+            raise RunError(self._monitor.failure)
+
+    def report(self) -> DeviceReport | None:
+        """Holds, alarms and the same metrics as a simulation gives. None until it has armed."""
+        return self._monitor.report() if self._monitor else None
 
     @property
-    def statuses(self) -> dict[str, Status]:
-        """The latest word from each guard that answers."""
-        return self._bridge.statuses if self._bridge else {}
+    def silent(self) -> list[str]:
+        """The armed cars whose guards do not answer."""
+        heard = self._bridge.statuses if self._bridge and self._monitor else self._driven
+        return [name for name in self._driven if name not in heard]
 
-    def metrics(self) -> dict[str, float]:
-        """The same figures as a simulation gives, from the tracker's poses."""
-        figures = self._score.metrics() if self._score else {}
-        return {name: float(figure) for name, figure in figures.items()}
+    def move(self, name: str, interface: str) -> None:
+        """This car's host has been found at this address."""
+        if self._bridge:
+            self._bridge.move(name, interface)
+
+    def running(self, names: list[str]) -> RunningCars:
+        """What `marcnet stop` needs to know now, filed under these names."""
+        guards = self._bridge.guards if self._bridge else self.guards
+        return RunningCars(names, guards, self._cars, self._fleet, self._real)
 
     def _observe(self, bridge: Bridge, now: float) -> None:
-        if not self._armed:
-            return
-        positions = np.array([(bridge.poses[n].x, bridge.poses[n].y) for n in self._driven])
-        if self._score is None:
-            self._score = Score(self._cars, self._honest, self._tolerance, positions)
-        else:
-            statuses = [bridge.statuses.get(name, Status(0.0)) for name in self._driven]
-            headings = np.array([status.heading for status in statuses], dtype=float)
-            limited = np.array([status.limited for status in statuses])
-            self._score.update(positions, headings, limited, now - self._scored)
-        self._scored = now
+        if self._monitor:
+            self._monitor.observe(bridge, now)

@@ -37,6 +37,13 @@ def preflight(
         if time.monotonic() > deadline:
             raise RunError("the pre-flight check failed:\n  " + "\n  ".join(found))
         time.sleep(TICK)
+    return describe(cars, fleet, statuses, poses)
+
+
+def describe(
+    cars: Cars, fleet: Mapping[str, Car], statuses: Mapping[str, Status], poses: Mapping[str, Pose]
+) -> str:
+    """What the operator compares with the floor before saying yes."""
     lines = []
     for name, car in fleet.items():
         pose, volts = poses[name], statuses[name].telemetry.volts

@@ -1,22 +1,63 @@
-"""This user's operators, noted on disk so that `marcnet stop` finds their guards at once."""
+"""The cars that this user runs, noted on disk so that `marcnet stop` finds their guards at once.
+
+An operator notes all of its cars on the lab computer, and each host notes its own.
+"""
 
 import os
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from marcnet.errors import RunError
-from marcnet.vehicles.protocol import Contact
+from marcnet.vehicles.contact import Contact
+from marcnet.vehicles.settings import Car, Cars
 
 
-class _Entry(Struct):
-    pid: int
+class RunningCars(Struct):
     names: list[str]  # the topology file, and the run folder if there is one
     guards: dict[str, Contact]
+    cars: Cars = field(default_factory=Cars)  # with the emulator's tracker, if they are not real
+    fleet: dict[str, Car] = {}
+    real: bool = False
+    pid: int = field(default_factory=os.getpid)
+
+
+class Note:
+    """The file that tells of some running cars, and the mark beside it while they are stopped."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._mark = path, path.with_suffix(".halted")
+
+    def read(self) -> RunningCars:
+        return msgspec.json.decode(self._path.read_bytes(), type=RunningCars)
+
+    def write(self, running: RunningCars) -> None:
+        draft = self._path.with_suffix(".partial")
+        try:
+            draft.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            draft.write_bytes(msgspec.json.encode(running))
+            draft.replace(self._path)
+        except OSError as error:
+            raise RunError(f"`marcnet stop` would not find these cars: {error}") from None
+
+    def is_halted(self) -> bool:
+        return self._mark.exists()
+
+    def set_halted(self, halted: bool) -> None:
+        """A car that is out of reach learns of it from the first heartbeat that gets through."""
+        with suppress(OSError):  # a full disk must not keep the order itself from the guards
+            if halted:
+                self._mark.touch()
+            else:
+                self._mark.unlink(missing_ok=True)
+
+    def remove(self) -> None:
+        self._path.unlink(missing_ok=True)
+        self._mark.unlink(missing_ok=True)
 
 
 def _registry() -> Path:
@@ -24,54 +65,31 @@ def _registry() -> Path:
 
 
 @contextmanager
-def registered(
-    file: Path, folder: Path | None, guards: dict[str, Contact]
-) -> Iterator[Callable[[], bool]]:
-    """Yields the test of whether a stop is in force."""
-    entry = _Entry(os.getpid(), [str(path.resolve()) for path in (file, folder) if path], guards)
-    path = _registry() / f"{secrets.token_hex(8)}.json"
+def registered(running: RunningCars) -> Iterator[Note]:
+    note = Note(_registry() / f"{secrets.token_hex(8)}.json")
+    note.write(running)
     try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.with_suffix(".partial").write_bytes(msgspec.json.encode(entry))
-        path.with_suffix(".partial").replace(path)
-    except OSError as error:
-        raise RunError(f"`marcnet stop` would not find these cars: {error}") from None
-    try:
-        yield path.with_suffix(".halted").exists
+        yield note
     finally:
-        _forget(path)
+        note.remove()
 
 
-def _forget(path: Path) -> None:
-    path.unlink(missing_ok=True)
-    path.with_suffix(".halted").unlink(missing_ok=True)
-
-
-def _is_over(entry: _Entry) -> bool:
+def _is_over(running: RunningCars) -> bool:
     try:
-        os.kill(entry.pid, 0)
+        os.kill(running.pid, 0)
     except (ProcessLookupError, PermissionError):
         return True
     return False
 
 
-def tell_operators(target: str | Path | None, halted: bool) -> dict[str, Contact]:
-    """Those of a topology file or a run folder, or all this user's. Returns their guards.
-
-    No other car can be moving: a guard holds its wheels without its operator's heartbeat. A car
-    that is out of reach now learns of the stop from the first heartbeat that gets through.
-    """
-    guards: dict[str, Contact] = {}
-    for path in sorted(_registry().glob("*.json")):
-        with suppress(OSError, msgspec.DecodeError):  # one bad entry must not hold up a stop
-            entry = msgspec.json.decode(path.read_bytes(), type=_Entry)
-            if _is_over(entry):
-                _forget(path)
-            elif target is None or str(Path(target).resolve()) in entry.names:
-                for name, contact in entry.guards.items():
-                    guards[f"{name} of {entry.names[-1]}" if name in guards else name] = contact
-                if halted:
-                    path.with_suffix(".halted").touch()
-                else:
-                    path.with_suffix(".halted").unlink(missing_ok=True)
-    return guards
+def find_running(target: str | Path | None = None) -> list[tuple[Note, RunningCars]]:
+    """Those of a topology file or a run folder, or all this user's."""
+    found = []
+    for note in map(Note, sorted(_registry().glob("*.json"))):
+        with suppress(OSError, msgspec.DecodeError):  # one bad note must not hold up a stop
+            running = note.read()
+            if _is_over(running):
+                note.remove()
+            elif target is None or str(Path(target).resolve()) in running.names:
+                found.append((note, running))
+    return found

@@ -34,6 +34,7 @@ class Tracker:
         self._called = self._framed = self._drained = -math.inf
         self._number: int | None = None
         self.info: natnet.ServerInfo | None = None
+        self.playback = False  # Motive streams a recording, which says nothing of the cars
         self.names: dict[int, str] = {}
         self.seen: dict[int, tuple[Pose, float]] = {}
 
@@ -74,6 +75,9 @@ class Tracker:
             self.names = natnet.decode_body_names(payload, self.info.version)
         elif kind == natnet.FRAME:
             frame = natnet.decode_frame(payload, self.info.version)
+            self.playback = not frame.live
+            if self.playback:
+                return
             if self._number is not None and 0 <= self._number - frame.number < REORDERING:
                 return  # late, or repeated by a paused Motive: either way not news
             self._number, self._framed = frame.number, arrived

@@ -11,6 +11,9 @@ CONNECT, SERVER_INFO, ASK_DESCRIPTIONS, DESCRIPTIONS, FRAME, KEEP_ALIVE = 0, 1, 
 MARKER_SET, RIGID_BODY = 0, 1
 INFO_LAYOUT = "<256s4s4sQH?4s"
 BODY_LAYOUT = "<i3f4ffh"
+OLD_INFO_LAYOUT = "<256s4s4s"  # before 3.0, a server tells only its name and versions
+END_LAYOUT = "<H4x"  # a frame's flags, and the tag that closes it
+EDIT_MODE = 0b100  # among those flags: Motive is playing a recording
 SIZED_SECTIONS = (4, 1)  # from this version on, a section states its size in bytes
 
 Version = tuple[int, ...]
@@ -41,6 +44,7 @@ class Body(Struct, frozen=True):
 class Frame(Struct, frozen=True):
     number: int
     bodies: list[Body]
+    live: bool
 
 
 class Pose(Struct, frozen=True, array_like=True):
@@ -80,6 +84,8 @@ def split(data: bytes) -> tuple[int, bytes]:
 
 
 def decode_server_info(payload: bytes) -> ServerInfo:
+    if _Reader(payload).unpack(OLD_INFO_LAYOUT)[2][0] < 3:
+        payload = payload.ljust(struct.calcsize(INFO_LAYOUT), b"\0")
     name, application, version, clock, port, multicast, group = _Reader(payload).unpack(INFO_LAYOUT)
     name = name.partition(b"\0")[0].decode(errors="replace")
     address = socket.inet_ntoa(group)
@@ -101,7 +107,9 @@ def decode_frame(payload: bytes, version: Version) -> Frame:
         reader.take(12 * reader.count())
         count = reader.count()
     rows = [reader.unpack(BODY_LAYOUT) for _ in range(count)]
-    return Frame(number, [Body(r[0], r[1:4], r[4:8], r[8], bool(r[9] & 1)) for r in rows])
+    bodies = [Body(r[0], r[1:4], r[4:8], r[8], bool(r[9] & 1)) for r in rows]
+    (flags,) = reader.unpack_last(END_LAYOUT)  # what lies between differs with every version
+    return Frame(number, bodies, live=not flags & EDIT_MODE)
 
 
 def decode_body_names(payload: bytes, version: Version) -> dict[int, str]:
@@ -142,6 +150,10 @@ class _Reader:
 
     def unpack(self, layout: str) -> tuple[Any, ...]:
         return struct.unpack(layout, self.take(struct.calcsize(layout)))
+
+    def unpack_last(self, layout: str) -> tuple[Any, ...]:
+        self.take(len(self._data) - self._at - struct.calcsize(layout))
+        return self.unpack(layout)
 
     def count(self) -> int:
         return int.from_bytes(self.take(4), "little")

@@ -9,7 +9,8 @@ import serial
 import zmq
 
 from marcnet.errors import InputError, RunError
-from marcnet.vehicles import protocol
+from marcnet.vehicles import connections, protocol
+from marcnet.vehicles.contact import Contact
 from marcnet.vehicles.emulation.emulator import EmulatedBoard
 from marcnet.vehicles.safety.driver import Driver
 from marcnet.vehicles.settings import Car, Cars
@@ -95,15 +96,15 @@ def test_a_stop_gets_past_garbage_and_absent_cars(tmp_path):
     with running(Cars(), {"a": Car()}) as emulator, Driver(plan(emulator.boards["a"].path)) as car:
         with (
             zmq.Context() as context,
-            closing(protocol.connect(context, protocol.Contact(car.address))) as socket,
+            closing(connections.connect(context, Contact(car.address))) as socket,
         ):
             socket.send(b"\xc1 no msgpack")
-            protocol.send(socket, protocol.Heartbeat(1, time.monotonic() + 1e6))
+            connections.send(socket, protocol.Heartbeat(1, time.monotonic() + 1e6))
             assert socket.poll(30_000)
         addresses = {"gone": f"ipc://{tmp_path}/x", "typo": "nowhere", "red": car.address}
-        guards = {name: protocol.Contact(address) for name, address in addresses.items()}
-        with pytest.raises(RunError, match="from car gone, typo; if one is moving, switch it off"):
-            orders.stop(guards, patience=1.0)
+        guards = {name: Contact(address) for name, address in addresses.items()}
+        with pytest.raises(RunError, match="from car gone, typo$"):
+            orders.command(guards, protocol.Order("stop"), patience=1.0)
         wait_for(lambda: car.status.hold == "stopped")
 
 

@@ -10,6 +10,8 @@ from msgspec.structs import replace
 from marcnet.errors import RunError
 from marcnet.vehicles import protocol
 from marcnet.vehicles.boards import BOARDS
+from marcnet.vehicles.connections import Server
+from marcnet.vehicles.contact import Contact
 from marcnet.vehicles.safety.driver import Driver
 from marcnet.vehicles.settings import Car, Cars
 from marcnet.vehicles.station.bridge import Bridge
@@ -38,13 +40,13 @@ def test_emulated_cars_of_every_make_travel_together_with_no_question_asked():
         def step():
             for driver in drivers:
                 driver.drive(3.0)
-            return operator.metrics().get("travel_seconds", 0) >= 1.5
+            return operator.report().metrics["travel_seconds"] >= 1.5
 
         wait_for(step)
         for driver, start in zip(drivers, starts, strict=True):
             end = wait_for(lambda d=driver: d.pose)
             assert math.atan2(end.y - start.y, end.x - start.x) == pytest.approx(3.0, abs=0.05)
-        metrics = operator.metrics()
+        metrics = operator.report().metrics
         assert (metrics["travel_agreed"], metrics["collisions"], metrics["arena_exits"]) == (
             1,
             0,
@@ -70,7 +72,7 @@ def test_real_cars_move_only_after_the_check_and_a_yes(monkeypatch):
         reports = []
         with pytest.raises(RunError, match="did not confirm"):
             operator.arm(confirm=reports.append)
-        assert "car b: wheeltec, 12.0 V, at (2.00, " in reports[0]
+        assert "car b: wheeltec, 24.0 V, at (2.00, " in reports[0]
         assert [driver.status.hold for driver in drivers] == ["disarmed"] * 2
 
         operator.arm(confirm=lambda report: True)
@@ -101,14 +103,14 @@ def test_the_bridge_tells_a_car_only_of_itself_and_of_cars_close_by():
     fleet = {name: Car(start=(x, 0, 0)) for name, x in {"a": 0, "near": 0.6, "far": 3}.items()}
     with (
         running(Cars(), fleet) as lab,
-        closing(protocol.Server(protocol.GuardEndpoint("tcp://127.0.0.1:*"))) as guard,
+        closing(Server(protocol.GuardEndpoint("tcp://127.0.0.1:*"))) as guard,
     ):
         turned = lab.fleet | {"a": replace(lab.fleet["a"], yaw_offset=0.5)}
         bridge = Bridge(
-            lab.cars, turned, {"a": protocol.Contact(guard.socket.last_endpoint.decode())}
+            lab.cars, turned, {"a": Contact(guard.socket.last_endpoint.decode())}
         )
         try:
-            sights = wait_for(lambda: [s for _, s in guard.requests(0) if s.pose])
+            sights = wait_for(lambda: [s for _, s in guard.requests(0) if getattr(s, "pose", None)])
         finally:
             bridge.close()
     assert (sights[0].pose.x, sights[0].pose.yaw) == (0, 0.5)
