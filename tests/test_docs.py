@@ -18,7 +18,7 @@ from marcnet.cli import parse
 from marcnet.topology.experiment import Experiment
 from tests.commands import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^( *)```(sh|python|toml)([^\n]*)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 
 

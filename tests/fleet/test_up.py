@@ -179,6 +179,17 @@ def test_a_host_that_is_down_is_named_or_left_out(three, ring, monkeypatch):
     assert (statuses, run.failed) == (["finished", "finished", "absent"], False)
 
 
+def test_the_local_agents_run_even_if_no_host_answers(three, ring, monkeypatch):
+    monkeypatch.setattr(ssh, "CONNECT_SECONDS", 1)
+    three.alias("gone", HostName=f"{three.subnet}.99")
+    settings = {"agents": {"c": {"host": "gone"}}, "run.rounds": 5, "run.deadline": 0.1}
+    with pytest.raises(marcnet.RunError, match="--partial"):
+        marcnet.up(ring, settings)
+    with pytest.warns(UserWarning, match="without agent c"):
+        agents = marcnet.up(ring, settings, partial=True).summary["agents"]
+    assert [agent["status"] for agent in agents.values()] == ["finished", "finished", "absent"]
+
+
 def test_a_host_that_fails_to_boot_leaves_nothing_on_the_others(three, ring, cli):
     command = cli("up", ring, "--set", "agents.b.address=tcp://0.0.0.0:22")
     assert command.status == 1

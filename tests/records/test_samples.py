@@ -22,6 +22,16 @@ def test_a_run_of_format_1_opens_whole_and_replays():
     assert marcnet.replay(run).difference is None
 
 
+def test_a_run_with_cars_of_format_1_keeps_its_cars():
+    run = marcnet.load(SAMPLES / "cars-1")
+    assert run.topology.devices.shared["speed"] == 0.3
+    assert run.topology.devices.own["b"]["start"] == [0.0, 3.0, 0.0]
+    assert set(run.summary["metrics"]) >= {"collisions", "closest"}
+    assert run.agent("b").metrics["car.y"][0] == 3
+    assert marcnet.plot(run, "tracks").axes[0].get_xlabel() == "x (m)"
+    assert marcnet.replay(run).difference is None
+
+
 def test_a_sweep_of_format_1_opens_whole():
     sweep = marcnet.load(SAMPLES / "sweep-1")
     stored = json.loads((sweep.folder / "results.json").read_text())["cells"]
