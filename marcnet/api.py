@@ -185,8 +185,9 @@ def examples() -> dict[str, Path]:
 
 
 def example(name: str) -> str:
-    """The text of a bundled topology."""
-    bundled, name = examples(), name.removesuffix(".toml")
+    """The text of a bundled topology, or of "prepare-pi", the script that sets up a new host."""
+    bundled = examples() | {"prepare-pi": Path(__file__).parent / "fleet" / "prepare-pi.sh"}
+    name = name.removesuffix(".toml").removesuffix(".sh")
     if name not in bundled:
         raise InputError(f"there is no example {name!r}; {suggest(name, bundled)}")
     return bundled[name].read_text(encoding="utf-8")

@@ -72,9 +72,9 @@ def _whole(topology: Topology, graph: Graph, seconds: float) -> Row:
     with running(replace(flat_out, run=paced, roles=(Role(PROBE, rate=rate),))) as run:
         links = run.summary["links"]
     for link in links:
-        # TCP resends a lost packet, so loss shows as values that came too late to be used.
-        unused, sent = link["lost"] + link["superseded"], link["lost"] + link["received"]
-        link["loss"] = unused / sent if sent else 1.0
+        # Not those that were superseded: that happens on a perfect link, and in simulation too.
+        sent = link["lost"] + link["received"]
+        link["loss"] = link["lost"] / sent if sent else 1.0
         link["hosts"] = sorted(_host(topology, link[end]) for end in ("from", "to"))
     return {
         "rounds_per_second": top_rate,

@@ -12,11 +12,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--boot", action=BooleanOptionalAction, help="start the agents at boot, or no longer"
     )
+    parser.add_argument("--force", action="store_true", help="replace what another starts at boot")
 
 
 def run(arguments: Namespace) -> int:
     def job() -> hosts.Report:
-        return marcnet.deploy(arguments.file, arguments.set, boot=arguments.boot, progress=_say)
+        return marcnet.deploy(
+            arguments.file, arguments.set, boot=arguments.boot, force=arguments.force, progress=_say
+        )
 
     hosts.show(arguments, job, _describe)
     return 0

@@ -41,5 +41,7 @@ def size(count: int) -> str:
 def describe_runs(report: Report) -> Iterable[str]:
     for run in report["runs"]:
         yield f"{run['run']}: {run['state']}; fetched {size(run['fetched_bytes'])}"
-    if not (report["runs"] or report["errors"]):
+    for run in report.get("ended", ()):
+        yield f"{run['host']}: ended the run of {run['owner']}, whose logs wait there"
+    if not (report["runs"] or report["errors"] or report.get("ended")):
         yield "Nothing is running, and no logs are left on the hosts."

@@ -45,7 +45,7 @@ class Inbox:
     values  (neighbors, d), always finite; the agent's own state where `usable` is false
     usable  (neighbors,), false where nothing has come or the value has expired
     count   how many rows are usable
-    age     (neighbors,), the agent's own steps since each row arrived; 0 is new
+    age     (neighbors,), the agent's own steps since each row arrived or was due; 0 is new
     fields  each named field with neighbors on axis 0; zero where a neighbor has sent none
     """
 

@@ -44,6 +44,7 @@ class Mailbox:
         self._new: Array | None = self._nobody
         self._payload = np.zeros((links[0], layout.width, *links[1:]))
         self._age = self._all_new
+        self._late: Array | None = None  # the age at which each newest value came
         self._counting = counting
         self._steps = 0
         # Each count is one number until the links differ, and then an array.
@@ -57,9 +58,17 @@ class Mailbox:
         self._max_age: Any = 0
 
     def receive(
-        self, payload: Array, rounds: Rounds, sent: Array | None = None, waited: Any = 0.0
+        self,
+        payload: Array,
+        rounds: Rounds,
+        sent: Array | None = None,
+        waited: Any = 0.0,
+        late: Array | None = None,
     ) -> None:
-        """Take the senders' messages of these `rounds`, which came `waited` seconds ago."""
+        """Take the senders' messages of these `rounds`, which came `waited` seconds ago.
+
+        `late` is their age by then, in steps, where a real network has held them up.
+        """
         channel = self._channel
         if not np.vdot(payload, payload) <= LARGEST**2:  # NaN fails this too
             sound = np.logical_and.reduce(np.abs(payload) <= LARGEST, axis=1)
@@ -76,6 +85,10 @@ class Mailbox:
                 self._lost += _both(sent, ~kept)
             if channel.duplicates:
                 self._rejected += _both(kept, channel.is_copied(rounds))
+        if late is not None or self._late is not None:
+            arrived = self._everyone if kept is None else kept
+            ages = [self._all_new if each is None else each for each in (late, self._late)]
+            self._late = np.where(arrived, *ages) if np.any(ages) else None
         if self._line:
             self._line.put(payload, channel.lag(rounds, waited), kept)
         else:
@@ -106,11 +119,14 @@ class Mailbox:
             self._hold(*self._line.take())
         new, self._new = self._new, self._nobody
         self._steps += 1
+        if new is None and self._late is not None:
+            new = self._everyone
         if new is None:
             self._age, self._heard, usable, complete = self._all_new, None, self._everyone, True
         else:
             stale = ~new
-            self._age = frozen((self._age + 1) * stale)
+            age = (self._age + 1) * stale
+            self._age = frozen(age if self._late is None else np.where(new, self._late, age))
             usable = self._age <= self._expiry
             if self._heard is not None:
                 heard = self._heard | new

@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from marcnet.fleet.onhost.runs import claim, text_of
+from marcnet.fleet.onhost.runs import boot_once, claim, text_of
 from marcnet.fleet.remote_host import RemoteHost, relocated
 from marcnet.fleet.runs import new_name
 from marcnet.fleet.startup import Startup, read_startup
@@ -49,7 +49,7 @@ def main() -> None:
     if "--halt" in sys.argv[2:]:
         halt(startup, release)
     else:
-        os._exit(run(startup, fleet, release))
+        os._exit(boot_once(fleet, lambda: run(startup, fleet, release)))
 
 
 if __name__ == "__main__":

@@ -22,19 +22,21 @@ def deploy(
     set: Settings = (),
     *,
     boot: bool | None = None,
+    force: bool = False,
     progress: Progress = lambda host, news: None,
 ) -> dict[str, Any]:
     """Install on a topology's hosts, and say what changed on each.
 
     `boot` installs or removes the unit that starts the agents at boot; None keeps it up to date
-    where it is. A host that fails is a RunError, once the others are done.
+    where it is, and `force` lets it replace another laptop's. A host that fails is a RunError,
+    once the others are done.
     """
     topology = Experiment(file, set).topology()
     fleet = Fleet.of(topology)
     check_runnable(topology)
     if boot:
         check_bootable(topology)
-    states, failures = complete(_deploy(topology, fleet, boot, progress))
+    states, failures = complete(_deploy(topology, fleet, boot, force, progress))
     hosts = {
         host: {
             "agents": list(fleet.hosts[host]),
@@ -49,7 +51,7 @@ def deploy(
 
 
 async def _deploy(
-    topology: Topology, fleet: Fleet, boot: bool | None, progress: Progress
+    topology: Topology, fleet: Fleet, boot: bool | None, force: bool, progress: Progress
 ) -> Outcome:
     states, failures = await install.deploy(fleet, progress=progress)
     hosts = [host for host, state in states.items() if boot or state.at_boot]
@@ -61,6 +63,6 @@ async def _deploy(
         interfaces = {host: state.facts.address for host, state in states.items()}
         documents = startups(topology, interfaces, fleet.keys().public)
     changed, more = await ssh.on_each(
-        hosts, lambda host: install.set_boot(fleet, host, states[host], documents.get(host))
+        hosts, lambda host: install.set_boot(fleet, host, states[host], documents.get(host), force)
     )
     return states | changed, failures | more

@@ -10,6 +10,9 @@ from marcnet.runtime.blocking import complete
 from marcnet.topology.document import Settings
 
 
-def down(target: str | Path, set: Settings = ()) -> dict[str, Any]:
-    """Stop the agents on the hosts of a topology file or a run folder, and fetch their logs."""
-    return complete(collect(Fleet.of(runs.topology_of(target, set)), stop=True))
+def down(target: str | Path, set: Settings = (), *, force: bool = False) -> dict[str, Any]:
+    """Stop the agents on the hosts of a topology file or a run folder, and fetch their logs.
+
+    With `force`, another laptop's run that is in the way ends too. Its logs stay on the host.
+    """
+    return complete(collect(Fleet.of(runs.topology_of(target, set)), stop=True, force=force))

@@ -9,6 +9,8 @@ from marcnet.errors import RunError
 from marcnet.fleet import ssh
 from marcnet.fleet.wheels import OLDEST_GLIBC, Target
 
+_LEAST_FREE = 20 * 10**6  # bytes
+
 
 class Facts(msgspec.Struct, frozen=True):
     system: str
@@ -24,6 +26,11 @@ class Facts(msgspec.Struct, frozen=True):
     power_saving: list[str]
     denied_ports: list[str]
     lingering: bool  # whether the user's services run while nobody is logged in
+    free_bytes: int = 2**40  # on the disk that takes the logs
+
+    @property
+    def is_full(self) -> bool:
+        return self.free_bytes < _LEAST_FREE
 
     @property
     def target(self) -> Target:
@@ -59,7 +66,7 @@ class Facts(msgspec.Struct, frozen=True):
         """What will hamper a run, each with its remedy."""
         dozing = [
             f"Wi-Fi power saving on {name} delays messages; run `sudo iw dev {name} set "
-            "power_save off`, or deploy/prepare-pi.sh to keep it off"
+            "power_save off`, or the script from `marcnet example prepare-pi` to keep it off"
             for name in self.power_saving
         ]
         denied = [
@@ -67,7 +74,8 @@ class Facts(msgspec.Struct, frozen=True):
             "and reboot"
             for port in self.denied_ports
         ]
-        return dozing + denied
+        full = f"its disk is full ({self.free_bytes / 1e6:.0f} MB free); try `marcnet logs`"
+        return [full] * self.is_full + dozing + denied
 
 
 async def read_facts(host: str, ports: Sequence[str] = ()) -> Facts:

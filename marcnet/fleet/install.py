@@ -18,8 +18,10 @@ from marcnet.errors import InputError, RunError
 from marcnet.fleet import bundle, ssh, wheels
 from marcnet.fleet.facts import Facts, read_facts
 from marcnet.fleet.keys import fleet_keys
-from marcnet.fleet.paths import FOLDER, fleet_name, folder_name
-from marcnet.topology.resolved import Topology
+from marcnet.fleet.owner import request_for
+from marcnet.fleet.paths import fleet_name
+from marcnet.fleet.trial import Trial
+from marcnet.topology.resolved import Topology, to_plain
 from marcnet.transport.keys import Keyring
 
 PARTS = ("libraries", "code", "files", "keys")
@@ -33,6 +35,7 @@ class Fleet:
     files: Sequence[Path] = ()  # files and folders, for every host
     requirements: Sequence[str] = ()  # beyond what every host needs
     ports: Mapping[str, Sequence[str]] = field(default_factory=dict)  # serial ports, by host
+    topology: Topology | None = None  # whose plug-ins a new install must be able to load
 
     @classmethod
     def of(cls, topology: Topology) -> "Fleet":
@@ -55,6 +58,7 @@ class Fleet:
             [Path(file) for file in topology.files],
             sorted({*topology.run.requirements, *needs}),
             {host: devices.ports(names) for host, names in hosts.items() if devices},
+            topology,
         )
 
     def keys(self) -> Keyring:
@@ -123,11 +127,13 @@ async def deploy(
     return after, failures | more
 
 
-async def set_boot(fleet: Fleet, host: str, state: HostState, startup: bytes | None) -> HostState:
+async def set_boot(
+    fleet: Fleet, host: str, state: HostState, startup: bytes | None, force: bool
+) -> HostState:
     """Install the unit that starts these agents at boot; with None, remove it."""
     unit = files("marcnet.fleet").joinpath("marcnet.service").read_text("utf-8")
     order = {"unit": startup and unit, "startup": (startup or b"").decode()}
-    await ssh.run_script(host, "store", order | {"root": FOLDER, "fleet": folder_name(fleet.name)})
+    await ssh.run_script(host, "store", order | request_for(fleet.name) | {"force": force})
     facts = await read_facts(host, fleet.ports.get(host, ()))  # it may linger now
     return replace(state, facts=facts, at_boot=startup is not None)
 
@@ -178,7 +184,7 @@ class _Deployment:
                 | {"agents": self.keys.admitting(self.fleet.hosts[host])}
                 | {"requirements": list(self.fleet.requirements)},
                 "keys": self._keyring(host).decode(),
-                "trial": "import " + ", ".join(["marcnet", *wheels.HOST_LIBRARIES.values()]),
+                "trial": self._trial(host),
             }
             state = await self._ask(host, old.facts, {"release": release}, missing)
             state = replace(state, updated=old.outdated, sent_bytes=size)
@@ -187,11 +193,8 @@ class _Deployment:
     async def _ask(
         self, host: str, facts: Facts, order: dict[str, object], blobs: Sequence[bundle.Blob] = ()
     ) -> HostState:
-        request = order | {
-            "root": FOLDER,
-            "fleet": folder_name(self.fleet.name),
-            "sending": [(blob.digest, blob.size) for blob in blobs],
-        }
+        request = order | request_for(self.fleet.name)
+        request["sending"] = [(blob.digest, blob.size) for blob in blobs]
         payload = chain.from_iterable(blob.chunks() for blob in blobs)
         # An install takes as long as its files need; ssh's keep-alives notice a dead host.
         answer = await ssh.run_script(host, "store", request, payload, None if order else 60)
@@ -215,6 +218,16 @@ class _Deployment:
             return self.keys.admitting(self.fleet.hosts[host]).items() <= stored.agents.items()
         is_current = stored.fingerprint[part] == wheels.identity(facts.target, stored.requirements)
         return is_current and set(self.fleet.requirements) <= set(stored.requirements)
+
+    def _trial(self, host: str) -> str:
+        """The input of `trial.py`. It has no code, so that the files that were sent are tried."""
+        topology = self.fleet.topology
+        if topology and topology.code:
+            topology = msgspec.structs.replace(
+                topology, code=usercode.Snapshot(topology.code.folders)
+            )
+        trial = Trial([*wheels.HOST_LIBRARIES.values()], topology, [*self.fleet.hosts[host]])
+        return msgspec.json.encode(trial, enc_hook=to_plain).decode()
 
     def _keyring(self, host: str) -> bytes:
         return self.keys.only(self.fleet.hosts[host]).encode()

@@ -35,7 +35,7 @@ def fleet_keys(fleet: str, hosts: Mapping[str, str | None]) -> Keyring:
     """All of a fleet's keys, given each agent's host (None for this machine)."""
     if COORDINATOR in hosts:
         raise InputError(f"the name {COORDINATOR!r} is reserved; rename that agent")
-    return derive_keys(_seed(keys_folder() / f"{folder_name(fleet)}.json"), hosts)
+    return derive_keys(stored_seed(keys_folder() / f"{folder_name(fleet)}.json"), hosts)
 
 
 def coordinator_pair(fleet: str) -> KeyPair:
@@ -47,7 +47,8 @@ def read_keys(path: Path) -> Keyring:
     return _read(path, Keyring)
 
 
-def _seed(path: Path) -> bytes:
+def stored_seed(path: Path) -> bytes:
+    """Random bytes, made the first time that they are asked for."""
     if not path.exists():
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -10,12 +10,13 @@ from msgspec.structs import replace
 
 from marcnet.errors import RunError
 from marcnet.fleet import ssh
+from marcnet.fleet.facts import read_facts
 from marcnet.fleet.install import HostState
 from marcnet.fleet.mirror import Mirror, output_path
 from marcnet.fleet.paths import fleet_name
 from marcnet.fleet.runs import trusted_replies
 from marcnet.records.formatting import for_terminal
-from marcnet.runtime.control import Alive, Go, Order, Prepare, Reply, as_line
+from marcnet.runtime.control import Alive, Bound, Go, Order, Prepare, Reply, as_line
 from marcnet.topology.resolved import Topology
 
 _RETRY = 0.5
@@ -32,6 +33,7 @@ class SshLauncher:
             "-m", "marcnet.fleet.remote_host", str(state.install.release)
         )
         self._mirror = Mirror(host, fleet_name(topology.source), run, folder, self.agents)
+        self._addresses: dict[str, str] = {}
         self._started, self._error = False, RunError(ssh.Unreachable(host, "it went silent"))
 
     async def run(self, order: Prepare, deliver: Callable[[Reply], None]) -> None:
@@ -43,6 +45,7 @@ class SshLauncher:
             if name == "replies":
                 *lines, partial_line = (partial_line + data).split(b"\n")
                 for reply in trusted_replies(lines, topology, self._host):
+                    self._addresses |= reply.addresses if isinstance(reply, Bound) else {}
                     deliver(reply)
 
         code = topology.code and replace(topology.code, pickled={})  # no pickle leaves this machine
@@ -57,6 +60,13 @@ class SshLauncher:
                     raise
                 self._error, command = error, None
             await asyncio.sleep(_RETRY)
+            with suppress(RunError):  # SSH looks the name up again, and may find it elsewhere
+                if (interface := (await read_facts(self._host)).address) != self.interface:
+                    old, self.interface = f"//{self.interface}:", interface
+                    self._addresses = {
+                        n: a.replace(old, f"//{interface}:") for n, a in self._addresses.items()
+                    }
+                    deliver(Bound(self._addresses))
 
     def send(self, order: Order) -> None:
         self._started |= isinstance(order, Go)

@@ -19,6 +19,7 @@ from marcnet.records.folder import (
     write_json,
     write_manifest,
 )
+from marcnet.records.formatting import for_terminal
 from marcnet.records.outcome import conclude
 from marcnet.records.run import Run
 from marcnet.records.summary import measured_rate
@@ -36,10 +37,11 @@ def logs(target: str | Path, set: Settings = ()) -> dict[str, Any]:
     return complete(collect(Fleet.of(runs.topology_of(target, set)), stop=False))
 
 
-async def collect(fleet: Fleet, stop: bool) -> dict[str, Any]:
+async def collect(fleet: Fleet, stop: bool, force: bool = False) -> dict[str, Any]:
     folders: dict[str, Path] = {}  # by the run's name
     fetched: dict[Path, int] = defaultdict(int)
     going: set[Path] = set()
+    ended: list[dict[str, str | None]] = []
 
     async def fetch(part: HostRun) -> None:
         if part.topology is None:  # it never got its orders, so there is nothing to keep
@@ -60,8 +62,15 @@ async def collect(fleet: Fleet, stop: bool) -> dict[str, Any]:
         fetched[folder] += mirror.fetched
 
     async def visit(host: str) -> None:
-        errors = []
-        for part in await runs.runs_on(host, fleet.name, stop):
+        errors, parts = [], await runs.all_runs_on(host, fleet.name, stop)
+        rivals = [part for part in parts if stop and part.is_rival_of(fleet.name)]
+        if rivals and force:
+            await runs.all_runs_on(host, fleet.name, end=[part.name for part in rivals])
+            ended.extend({"host": host, "owner": part.owner} for part in rivals)
+        elif rivals:
+            whose = for_terminal(f"host {host} is running the agents of {rivals[0].owner}")
+            errors.append(RunError(f"{whose}; ask them, or end their run with --force"))
+        for part in (part for part in parts if part.own):
             try:
                 await fetch(part)
             except RunError as error:  # one run must not keep the others on the host
@@ -77,7 +86,7 @@ async def collect(fleet: Fleet, stop: bool) -> dict[str, Any]:
         if state == "ended":
             _sum_up(Run(folder))
         found.append({"run": str(folder), "state": state, "fetched_bytes": fetched[folder]})
-    return ssh.insist({"runs": found}, failures)
+    return ssh.insist({"runs": found} | ({"ended": ended} if ended else {}), failures)
 
 
 async def _discard(fleet: Fleet, part: HostRun) -> None:

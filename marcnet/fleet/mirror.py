@@ -14,7 +14,8 @@ import msgspec
 from marcnet.errors import RunError
 from marcnet.fleet import ssh
 from marcnet.fleet.onhost import runs as remote
-from marcnet.fleet.paths import folder_name, runs_folder
+from marcnet.fleet.owner import request_for
+from marcnet.fleet.paths import folder_name
 from marcnet.records.log import writing
 
 OnPiece = Callable[[str, bytes], None]  # gets the name of a file, and what was added to it
@@ -41,7 +42,7 @@ class Mirror:
         agents: Iterable[int],
     ) -> None:
         self._host, self._folder, self._agents = host, folder, set(agents)
-        self._request = {"runs": runs_folder(fleet), "run": run}
+        self._request = request_for(fleet) | {"run": run}
         names = ("replies", "output", *(path.name for path in folder.glob("logs/*")))
         paths = {name: path for name in names if (path := self._path(name)) and path.exists()}
         self._have = {name: path.stat().st_size for name, path in paths.items()}

@@ -18,13 +18,8 @@ def fleet_name(source: str) -> str:
     return Path(source).stem
 
 
-def runs_folder(fleet: str) -> str:
-    """Where a host keeps a fleet's runs, from the user's home."""
-    return f"{FOLDER}/fleets/{folder_name(fleet)}/runs"
-
-
 def path_on_host(path: Path) -> PurePosixPath:
-    """Where a user's file lands within a release, whichever others go with it."""
+    """Where a file of this machine lies within a release on a host: under its whole path here."""
     return PurePosixPath("files", *Path(os.path.normpath(path.absolute())).parts[1:])
 
 

@@ -13,6 +13,7 @@ from marcnet.errors import RunError
 from marcnet.fleet import runs, ssh
 from marcnet.fleet.install import Fleet, HostState, survey
 from marcnet.fleet.launcher import SshLauncher
+from marcnet.fleet.paths import fleet_name
 from marcnet.records.formatting import for_terminal
 from marcnet.topology.graph import Graph
 from marcnet.topology.resolved import Topology
@@ -24,7 +25,7 @@ Inspection = tuple[dict[str, HostState], dict[str, list[runs.HostRun]], dict[str
 async def inspect_hosts(fleet: Fleet) -> Inspection:
     """The install and the runs of each host that answers, and the errors of the others."""
     states, failures = await survey(fleet)
-    held, more = await ssh.on_each(states, lambda host: runs.runs_on(host, fleet.name))
+    held, more = await ssh.on_each(states, lambda host: runs.all_runs_on(host, fleet.name))
     return {host: states[host] for host in held}, held, failures | more
 
 
@@ -34,6 +35,8 @@ async def check_hosts(topology: Topology, partial: bool) -> tuple[Keyring, dict[
     states, held, failures = await inspect_hosts(fleet)
     _refuse_unfit(topology, states, held, failures, partial)
     for host, state in states.items():
+        if lingering := [run.name for run in held[host] if run.own and run.alive]:
+            await runs.all_runs_on(host, fleet.name, end=lingering)  # their logs stay
         for warning in state.facts.warnings():
             warnings.warn(f"host {host}: {warning}", stacklevel=1)
     if failures:
@@ -76,8 +79,13 @@ def _refuse_unfit(
         if state.lacking:
             what = f"is out of date ({', '.join(state.lacking)})" if state.install else "is bare"
             problems.append(f"host {host} {what}; run `marcnet deploy {file}`")
-        if any(run.alive for run in held[host]):
+        if state.facts.is_full:
+            problems.append(f"host {host}: {state.facts.warnings()[0]}")
+        if any(run.own and run.is_busy for run in held[host]):
             problems.append(f"host {host} is still running agents; run `marcnet down {file}`")
+        for run in (run for run in held[host] if run.is_rival_of(fleet_name(topology.source))):
+            whose = for_terminal(f"host {host} is running the agents of {run.owner}")
+            problems.append(f"{whose}; wait, or end their run with `marcnet down --force {file}`")
     if problems:
         raise RunError("\n".join(problems))
 

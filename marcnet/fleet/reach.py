@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import socket
 from collections.abc import Collection, Mapping
 from contextlib import AsyncExitStack
 from typing import Any
@@ -15,20 +14,22 @@ Machine = str | None  # a host, or this machine
 Route = tuple[Machine, Machine]  # the one that connects, and the one that listens
 
 
-async def blocked(routes: Collection[Route], interfaces: Mapping[str, str]) -> set[Route]:
-    """The routes on which a TCP connection fails, given each host's address."""
+async def blocked(
+    routes: Collection[Route], interfaces: Mapping[str, str]
+) -> tuple[set[Route], set[Route]]:
+    """The routes on which TCP fails, and those on which UDP does, given each host's address."""
     hosts = [host for host in interfaces if any(host in route for route in routes)]
     async with AsyncExitStack() as stack:
         lines = {}
         for host in hosts:
             talk = ssh.converse(host, "reach", {"interface": interfaces[host]})
             lines[host] = await stack.enter_async_context(talk)
-        endpoints: dict[Machine, tuple[str, int]] = {}
+        endpoints: dict[Machine, remote.Target] = {}
         for host in hosts:
-            endpoints[host] = interfaces[host], await _answer(host, lines[host][0])
+            endpoints[host] = await _answer(host, lines[host][0])
         if visitors := [caller for caller, listener in routes if caller and listener is None]:
             here = own_address(interfaces[visitors[0]])
-            endpoints[None] = stack.enter_context(socket.create_server((here, 0))).getsockname()
+            endpoints[None] = stack.enter_context(remote.listening(here))
 
         tried = {machine: [r for r in routes if r[0] == machine] for machine in (*hosts, None)}
         for host in hosts:
@@ -39,7 +40,8 @@ async def blocked(routes: Collection[Route], interfaces: Mapping[str, str]) -> s
         results = dict(zip(tried[None], ours, strict=True))
         for host in hosts:
             results |= zip(tried[host], await _answer(host, lines[host][0]), strict=True)
-    return {route for route, worked in results.items() if not worked}
+    tcp, udp = ({route for route in results if not results[route][kind]} for kind in (0, 1))
+    return tcp, udp
 
 
 async def _answer(host: str, reader: asyncio.StreamReader) -> Any:

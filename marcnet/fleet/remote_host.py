@@ -6,13 +6,14 @@ Its orders end when SSH does. Once the agents have started, that does not stop t
 import os
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from marcnet.errors import RunError
 from marcnet.fleet.keys import read_keys
 from marcnet.fleet.paths import path_on_host
 from marcnet.records.folder import write_manifest
-from marcnet.runtime.control import Launch, Order, Prepare
+from marcnet.runtime.control import Launch, Order, Prepare, read_order
 from marcnet.runtime.host import Host, take_streams
 from marcnet.runtime.roster import ENDED
 from marcnet.topology.devices import ByAgent
@@ -61,9 +62,11 @@ class RemoteHost(Host):
         supervisor, busy_at = self.supervisor, time.monotonic()
         while supervisor and not self.told_to_stop and time.monotonic() - busy_at < LINGER:
             self.tend()
-            if (
-                supervisor.stages == {"died"} and not supervisor.is_alive
-            ):  # one unreaped may restart
+            with suppress(FileNotFoundError):  # an order that came over a later SSH connection
+                taken = (self._folder / "order").replace(self._folder / "order.taken")
+                self.obey(read_order(taken.read_bytes()))
+            # One that is not yet reaped may still be restarted.
+            if supervisor.stages == {"died"} and not supervisor.is_alive:
                 return
             if not supervisor.stages.issubset(ENDED):
                 busy_at = time.monotonic()

@@ -7,7 +7,7 @@ A run on hosts has a random name. Its folder holds that name in the file `id`, a
 import fcntl
 import secrets
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -17,11 +17,13 @@ import msgspec
 
 from marcnet.errors import RunError
 from marcnet.fleet import ssh
-from marcnet.fleet.paths import laptop_folder, runs_folder
+from marcnet.fleet.owner import request_for
+from marcnet.fleet.paths import FOLDER, folder_name, laptop_folder
 from marcnet.records import upgrades
 from marcnet.records.folder import Manifest, read_json
 from marcnet.records.log import writing
-from marcnet.runtime.control import Alive, Bound, Failure, Reply, read_reply
+from marcnet.runtime.control import Alive, Bound, Failure, Reply, Report, read_reply
+from marcnet.runtime.roster import ENDED, Roster
 from marcnet.topology.document import Settings
 from marcnet.topology.resolved import Topology
 
@@ -35,6 +37,31 @@ class HostRun(msgspec.Struct, dict=True):
     reply_text: str = msgspec.field(name="replies")
     bytes: int = 0
     host: str = ""
+    fleet: str = ""  # as a folder's name
+    own: bool = True  # whether it is this laptop's, and of the fleet that was asked for
+    owner: str | None = None  # who deployed it, if another laptop did
+
+    @cached_property
+    def stages(self) -> dict[int, str]:
+        roster = Roster(())
+        for reply in self.replies:
+            if isinstance(reply, Report):
+                roster.note(reply)
+        if not self.alive:
+            roster.bury(list(roster.stages), None)
+        return roster.stages
+
+    @property
+    def is_busy(self) -> bool:
+        """Finished agents linger for a while, but are in nobody's way."""
+        return self.alive and not (self.stages and {*self.stages.values()} <= {*ENDED})
+
+    def is_rival_of(self, fleet: str) -> bool:
+        """Whether another laptop runs a file of this name here, or has the host's devices."""
+        drives = self.topology and {*self.topology.device_agents} & {
+            self.topology.names[a] for a in self.stages
+        }
+        return bool(self.owner and self.is_busy and (drives or self.fleet == folder_name(fleet)))
 
     @cached_property
     def topology(self) -> Topology | None:
@@ -46,22 +73,35 @@ class HostRun(msgspec.Struct, dict=True):
     @cached_property
     def replies(self) -> list[Reply]:
         lines = self.reply_text.encode().split(b"\n")
-        return list(trusted_replies(lines, self.topology, self.host)) if self.topology else []
+        host = self.host if self.own else None  # another laptop has its own name for the host
+        return list(trusted_replies(lines, self.topology, host)) if self.topology else []
 
 
-async def runs_on(host: str, fleet: str, stop: bool = False) -> list[HostRun]:
-    """With `stop`, each is told to stop first, whatever then becomes of its logs."""
-    answer = await ssh.run_script(host, "runs", {"runs": runs_folder(fleet), "stop": stop})
+async def all_runs_on(
+    host: str, fleet: str, stop: bool = False, end: Sequence[str] = ()
+) -> list[HostRun]:
+    """This laptop's runs of the fleet, and every other that is alive on the host.
+
+    With `stop`, the former are told to stop first. Those named in `end` are ended, whoever's.
+    """
+    request = request_for(fleet) | {"stop": stop, "end": list(end)}
     try:
-        runs = msgspec.json.decode(answer, type=list[HostRun])
+        runs = msgspec.json.decode(await ssh.run_script(host, "runs", request), type=list[HostRun])
     except msgspec.DecodeError as error:
-        raise RunError(f"host {host}: ~/{runs_folder(fleet)} is damaged: {error}") from None
+        raise RunError(f"host {host}: a run under ~/{FOLDER} is damaged: {error}") from None
     return [msgspec.structs.replace(run, host=host) for run in runs]
 
 
-def trusted_replies(lines: Collection[bytes], topology: Topology, host: str) -> Iterator[Reply]:
-    """The replies in which a host speaks of its own agents alone."""
-    agents = set(topology.hosts.get(host, ()) if lines else ())
+async def runs_on(host: str, fleet: str) -> list[HostRun]:
+    """This laptop's runs of the fleet."""
+    return [run for run in await all_runs_on(host, fleet) if run.own]
+
+
+def trusted_replies(
+    lines: Collection[bytes], topology: Topology, host: str | None
+) -> Iterator[Reply]:
+    """The replies in which a host speaks of its own agents alone; without a `host`, of any."""
+    agents = set(topology.hosts.get(host, ()) if host else range(len(topology.names)))
     names = {topology.names[agent] for agent in agents}
     for line in lines:
         try:

@@ -177,8 +177,14 @@ async def converse(
 
 
 def _header(script: str, request: Mapping[str, object]) -> bytes:
-    source = files("marcnet.fleet.onhost").joinpath(f"{script}.py").read_text("utf-8")
-    return json.dumps([source, request]).encode() + b"\n"
+    return json.dumps([_source(script), request]).encode() + b"\n"
+
+
+def _source(module: str) -> str:
+    """With the text of each module beside it in place of the line that imports that."""
+    text = files("marcnet.fleet.onhost").joinpath(f"{module}.py").read_text("utf-8")
+    imports = r"(?m)^from marcnet\.fleet\.onhost\.(\w+) import .*$"
+    return re.sub(imports, lambda found: _source(found[1]), text)
 
 
 async def on_each(

@@ -8,9 +8,9 @@ from marcnet.fleet import runs
 from marcnet.fleet.install import Fleet
 from marcnet.fleet.preflight import inspect_hosts
 from marcnet.fleet.reach import Machine, blocked
+from marcnet.records.run import Run
 from marcnet.runtime.blocking import complete
-from marcnet.runtime.control import Report
-from marcnet.runtime.roster import Roster
+from marcnet.runtime.control import Silence
 from marcnet.topology.document import Settings
 from marcnet.topology.resolved import Topology
 
@@ -30,7 +30,8 @@ async def _inspect(topology: Topology) -> dict[str, Any]:
     routes = {route for *_, route in links}
     testable = {route for route in routes if failures.keys().isdisjoint(route)}
     interfaces = {host: state.facts.address for host, state in states.items()}
-    broken = routes - testable | await blocked(testable, interfaces)
+    no_tcp, no_udp = await blocked(testable, interfaces)
+    broken = routes - testable | no_tcp
     return {
         "hosts": {
             host: {
@@ -39,7 +40,13 @@ async def _inspect(topology: Topology) -> dict[str, Any]:
                 "installed": state.install is not None,
                 "outdated": list(state.lacking),
                 "at_boot": state.at_boot,
-                "runs": [_describe(part) for part in held[host]],
+                "runs": [_describe(part) for part in held[host] if part.own],
+                "other_runs": [
+                    {"owner": part.owner, "file": part.fleet, "agents": _stages(part)}
+                    for part in held[host]
+                    if part.is_busy and not part.own
+                ],
+                "disk_full": state.facts.is_full,
                 "warnings": state.warnings(),
             }
             for host, state in states.items()
@@ -48,6 +55,11 @@ async def _inspect(topology: Topology) -> dict[str, Any]:
             {"from": sender, "to": receiver, "connecting": route[0], "listening": route[1]}
             for sender, receiver, route in links
             if route in broken
+        ],
+        "silent_links": _silent_links([part for each in held.values() for part in each]),
+        "udp_blocked": [
+            {"connecting": caller, "listening": listener}
+            for caller, listener in sorted(no_udp - broken, key=str)
         ],
         "errors": {host: str(error) for host, error in failures.items()},
     }
@@ -68,18 +80,43 @@ def _links(topology: Topology) -> Iterator[tuple[str | None, str, tuple[Machine,
             yield None, name, (None, host)
 
 
-def _describe(part: runs.HostRun) -> dict[str, Any]:
-    roster, folder = Roster(()), runs.folder_of(part.name)
-    for reply in part.replies:
-        if isinstance(reply, Report):
-            roster.note(reply)
-    if not part.alive:
-        roster.bury(list(roster.stages), None)
+def _silent_links(parts: list[runs.HostRun]) -> list[dict[str, str]]:
+    """Those on which a running agent has heard nothing for a deadline, as it says itself."""
+    silent: dict[tuple[str, str], bool] = {}
+    running = [part for part in parts if part.own and part.is_busy]
+    for part in running:
+        for reply in part.replies if (topology := part.topology) else ():
+            if (
+                isinstance(reply, Silence)
+                and topology
+                and part.stages.get(reply.agent) == "running"
+            ):
+                senders = topology.graph.senders_of(reply.agent)[reply.neighbor :][:1]
+                links = ((topology.names[each], topology.names[reply.agent]) for each in senders)
+                silent |= dict.fromkeys(links, reply.silent)
+    # Agents on this machine tell only their logs.
+    for folder in filter(None, {runs.folder_of(part.name) for part in running}):
+        if (folder / "run.json").exists():
+            run = Run(folder)
+            ended = {run.names[logs[0].header.agents[0]] for logs in run.lives if logs[-1].end()}
+            here = {run.names[agent] for agent in run.topology.local.nonzero()[0]} - ended
+            for event in run.events:
+                if event["kind"] in ("silent", "back") and event["agent"] in here:
+                    silent[event["neighbor"], event["agent"]] = event["kind"] == "silent"
+    return [{"from": link[0], "to": link[1]} for link in sorted(silent) if silent[link]]
+
+
+def _stages(part: runs.HostRun) -> dict[str, str]:
     names = part.topology.names if part.topology else ()
+    return {names[agent]: stage for agent, stage in sorted(part.stages.items())}
+
+
+def _describe(part: runs.HostRun) -> dict[str, Any]:
+    folder = runs.folder_of(part.name)
     return {
         "run": folder and str(folder),
         "at_boot": part.name.startswith("boot"),
         "running": part.alive,
-        "agents": {names[agent]: stage for agent, stage in sorted(roster.stages.items())},
+        "agents": _stages(part),
         "log_bytes": part.bytes,
     }

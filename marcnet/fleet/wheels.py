@@ -4,17 +4,19 @@ import argparse
 import hashlib
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+import zipfile
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
+from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
 from marcnet.errors import InputError, RunError
@@ -46,6 +48,21 @@ class Target:
         tags = [*(f"manylinux_2_{minor}" for minor in minors), "manylinux2014"]
         return [f"{tag}_{self.machine}" for tag in tags]
 
+    def needs(self, need: Requirement, extras: Collection[str] = ()) -> bool:
+        """Whether a requirement's marker holds on the host. pip would ask this machine."""
+        environment = {
+            **dict.fromkeys(("python_full_version", "implementation_version"), f"{self.python}.0"),
+            "python_version": self.python,
+            "implementation_name": "cpython",
+            "platform_python_implementation": "CPython",
+            "platform_machine": self.machine,
+            "platform_system": "Linux",
+            "sys_platform": "linux",
+            "os_name": "posix",
+        }
+        marker = need.marker
+        return not marker or any(marker.evaluate(environment | {"extra": e}) for e in ("", *extras))
+
 
 def requirements(extra: Sequence[str] = ()) -> list[str]:
     """What to install on a host, before any version is chosen."""
@@ -65,20 +82,59 @@ def identity(target: Target, extra: Sequence[str] = ()) -> str:
 def gather(target: Target, extra: Sequence[str] = ()) -> list[Path]:
     """The wheels for a target, with pip's own among them, so that the host needs no pip."""
     folder = laptop_folder() / "wheels" / identity(target, extra)
-    if not any(folder.glob("*.whl")):
+    wanted = [
+        need for need in map(Requirement, ["pip", *requirements(extra)]) if target.needs(need)
+    ]
+    wheels, missing = _closure(target, wanted, folder)
+    if missing:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            _download(target, extra, Path(scratch))
-            try:
-                Path(scratch, "wheels").rename(folder)
-            except OSError:
-                if not any(folder.glob("*.whl")):  # otherwise another deploy got there first
-                    raise
-    return sorted(folder.glob("*.whl"))
+        with tempfile.TemporaryDirectory(dir=folder.parent) as name:
+            scratch, asked = Path(name), list[str]()
+            while missing := _closure(target, wanted, scratch / "wheels")[1]:
+                if set(missing) <= set(asked):
+                    raise RunError(f"found no wheel of {missing[0]} for Python {target.python}")
+                asked += missing
+                shutil.rmtree(scratch / "wheels", ignore_errors=True)  # versions may change
+                _download(target, asked, extra, scratch)
+            if _closure(target, wanted, folder)[1]:  # otherwise another deploy got there first
+                shutil.rmtree(folder, ignore_errors=True)
+                (scratch / "wheels").rename(folder)
+        wheels, _ = _closure(target, wanted, folder)
+    return wheels
 
 
-def _download(target: Target, extra: Sequence[str], scratch: Path) -> None:
-    wanted = requirements(extra)
+def _closure(
+    target: Target, wanted: list[Requirement], folder: Path
+) -> tuple[list[Path], list[str]]:
+    """The wheels in the folder that the host needs, and what it needs but the folder lacks."""
+    held = {parse_wheel_filename(path.name)[:2]: path for path in folder.glob("*.whl")}
+    wheels, missing, waiting, seen = set(), set(), list(wanted), set()
+    while waiting:
+        need = waiting.pop()
+        bare = str(need).partition(";")[0].strip()
+        if bare in seen:
+            continue
+        seen.add(bare)
+        fitting = (
+            path
+            for (name, version), path in held.items()
+            if name == canonicalize_name(need.name) and need.specifier.contains(version, True)
+        )
+        if wheel := next(fitting, None):
+            wheels.add(wheel)
+            waiting += [each for each in _requires(wheel) if target.needs(each, need.extras)]
+        else:
+            missing.add(bare)
+    return sorted(wheels), sorted(missing)
+
+
+def _requires(wheel: Path) -> list[Requirement]:
+    with zipfile.ZipFile(wheel) as archive:
+        info = next(each for each in zipfile.Path(archive).iterdir() if each.suffix == ".dist-info")
+        return list(map(Requirement, metadata.PathDistribution(info).requires or ()))
+
+
+def _download(target: Target, wanted: list[str], extra: Sequence[str], scratch: Path) -> None:
     constraints = scratch / "constraints.txt"
     constraints.write_text("torch<0\n")  # fail at once if an extra depends on it
     command = [
@@ -88,12 +144,11 @@ def _download(target: Target, extra: Sequence[str], scratch: Path) -> None:
         *(f"--platform={tag}" for tag in target.platforms()),
         f"--constraint={constraints}",
         f"--dest={scratch / 'wheels'}",
-        "pip",
         *wanted,
     ]
     # The laptop's own versions come first, so that a host computes what the simulator did. They
     # may all be older than the host's Python, and then any version that marcnet accepts will do.
-    for ceilings in (_ceilings(wanted), []):
+    for ceilings in (_ceilings([each for each in wanted if each != "pip"]), []):
         done = subprocess.run([*command, *ceilings], capture_output=True, text=True)
         if done.returncode == 0:
             return

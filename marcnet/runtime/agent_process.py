@@ -22,7 +22,7 @@ from marcnet.core.plugins import is_built_in
 from marcnet.core.settings import AgentConfig
 from marcnet.errors import RunError
 from marcnet.records.recorder import Recorder
-from marcnet.runtime.control import Failure, Reply, Report, Stage
+from marcnet.runtime.control import Failure, Reply, Report, Silence, Stage
 from marcnet.runtime.pace import Lockstep, run_freely
 from marcnet.topology.devices import Attached, DeviceError
 from marcnet.transport.curve import Credentials
@@ -41,7 +41,9 @@ class Assignment:
     first_round: int
     log: Path
     address: str
-    listener: int  # bound by the host, so that the address is known early and outlives a restart
+    # ZeroMQ's socket, and any for datagrams. The host binds them, so that the address is known
+    # early and outlives a restart.
+    listeners: list[int]
     credentials: Credentials | None  # None if it publishes in the clear, within its machine
     senders: list[Sender]
     timing: Timing
@@ -130,7 +132,8 @@ class AgentProcess:
         self._links = links = Links(
             self._agent,
             job.address,
-            job.listener,
+            job.listeners[0],
+            job.listeners[1] if job.listeners[1:] else None,
             job.credentials,
             job.senders,
             job.timing,
@@ -171,6 +174,8 @@ class AgentProcess:
     def _on_event(self, kind: str, neighbor: int | None) -> None:
         if self._recorder:
             self._recorder.note_event(kind, self._elapsed(), neighbor)
+        if kind in ("silent", "back") and neighbor is not None:
+            self._send(Silence(self._job.index, neighbor, kind == "silent"))
 
     def _on_progress(self) -> None:
         if self._lockstep:

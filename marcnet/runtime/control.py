@@ -31,6 +31,12 @@ class Go(Struct, tag=True):
     pass
 
 
+class Moved(Struct, tag=True):
+    """The address of these agents' machine has changed."""
+
+    addresses: dict[str, str]
+
+
 class Bound(Struct, tag=True):
     addresses: dict[str, str]
     devices: ByAgent = {}  # how to reach those on another machine
@@ -55,14 +61,22 @@ class Report(Struct, tag=True):
     done: bool = False  # its behavior ended the run before the last round
 
 
+class Silence(Struct, tag=True):
+    """An agent has not heard a neighbor for a deadline, or hears it again."""
+
+    agent: int
+    neighbor: int  # a row of its inbox
+    silent: bool
+
+
 class Failure(Struct, tag=True):
     """The run cannot go on."""
 
     error: str
 
 
-Order = Prepare | Launch | Go
-Reply = Bound | Alive | Report | Failure
+Order = Prepare | Launch | Go | Moved
+Reply = Bound | Alive | Report | Silence | Failure
 
 read_order = msgspec.json.Decoder(Order, dec_hook=from_plain).decode
 read_reply = msgspec.json.Decoder(Reply).decode

@@ -19,7 +19,7 @@ from marcnet.records.outcome import conclude
 from marcnet.records.run import read_lives
 from marcnet.records.summary import measured_rate
 from marcnet.runtime.blocking import in_thread
-from marcnet.runtime.control import Alive, Bound, Failure, Go, Launch, Prepare, Reply, Report
+from marcnet.runtime.control import Alive, Bound, Failure, Go, Launch, Moved, Prepare, Reply, Report
 from marcnet.runtime.launcher import Launcher
 from marcnet.runtime.roster import ABSENT, BOOTING, ENDED, UNREACHABLE, Roster
 from marcnet.topology.devices import Operating
@@ -117,6 +117,10 @@ class Coordinator:
         match reply:
             case Alive():
                 self._round = max(self._round, reply.round)
+            case Bound() if self._started:  # its machine has a new address
+                self._addresses |= reply.addresses
+                for each in self._tasks:
+                    each.send(Moved(self._addresses))
             case Bound():
                 self._bound[launcher] = reply
                 self._addresses |= reply.addresses

@@ -15,7 +15,17 @@ from contextlib import ExitStack
 from typing import Self
 
 from marcnet.errors import RunError
-from marcnet.runtime.control import Alive, Bound, Failure, Go, Launch, Order, Prepare, read_order
+from marcnet.runtime.control import (
+    Alive,
+    Bound,
+    Failure,
+    Go,
+    Launch,
+    Moved,
+    Order,
+    Prepare,
+    read_order,
+)
 from marcnet.runtime.pipes import LineReader, readable
 from marcnet.runtime.supervisor import Supervisor, send
 from marcnet.topology.devices import ByAgent
@@ -58,6 +68,8 @@ class Host:
             self.supervisor.launch(order)
         elif self.supervisor and isinstance(order, Go):
             self.supervisor.go()
+        elif self.supervisor and isinstance(order, Moved):
+            self.supervisor.redirect(order)
 
     def prepare(self, order: Prepare, contacts: ByAgent) -> None:
         self.supervisor = Supervisor(order, self._replies, self._cleanup)

@@ -12,6 +12,8 @@ import time
 import traceback
 from contextlib import ExitStack, nullcontext, suppress
 from functools import partial
+from importlib import import_module
+from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,7 @@ from marcnet.runtime import linux
 from marcnet.runtime.agent_process import AgentProcess, Assignment
 from marcnet.runtime.control import (
     Launch,
+    Moved,
     Prepare,
     Reply,
     Report,
@@ -34,7 +37,15 @@ from marcnet.runtime.control import (
 from marcnet.runtime.pipes import LineReader, readable
 from marcnet.topology.population import Population
 from marcnet.transport.curve import Credentials
-from marcnet.transport.endpoints import Endpoints, advertised, listen, private_folder, remove_stale
+from marcnet.transport.endpoints import (
+    Endpoints,
+    advertised,
+    listen,
+    listen_twice,
+    private_folder,
+    remove_stale,
+    split,
+)
 from marcnet.transport.keys import Keyring
 from marcnet.transport.links import Sender
 from marcnet.usercode import isolation
@@ -56,21 +67,26 @@ class Supervisor:
             if not is_built_in(role):
                 isolation.seed_globals(0)  # this imports them once for all
                 isolation.flush_files()  # or each agent would write what a buffer holds
+        if order.topology.hosts:
+            import_module("marcnet.transport.datagram_sockets")  # once, for all agents
         self._population = Population([order.topology])
         degree = int((self._population.degree + self._population.audience).max())
-        _allow_open_files(max(len(order.agents), 4 * degree + 16) + 16)
+        _allow_open_files(
+            max(len(order.agents), 4 * degree + 16) * (2 if order.topology.hosts else 1) + 16
+        )
         private = cleanup.enter_context(private_folder())
         self._devices = order.topology.open_devices()
         self._local = set(order.agents)
         self._nowhere = f"ipc://{private}/absent"  # an absent neighbor is one that never speaks
         self._plans: dict[str, Any] = {}
         self._endpoints, self._keys = Endpoints(order.topology), Keyring(order.public, order.secret)
-        self._listeners: dict[int, socket.socket] = {}
+        self._listeners: dict[int, list[socket.socket]] = {}  # ZeroMQ's, and any for datagrams
         self.addresses: dict[str, str] = {}
         for agent in order.agents:
             self._listen(agent, private, cleanup)
         shared = np.frombuffer(mmap.mmap(-1, 16 * (len(order.topology.names) + 1)))
         self._start_time, self._vitals = shared[:1], shared[2:].reshape(-1, 2)
+        self._moved_to = np.frombuffer(mmap.mmap(-1, 4 * len(order.topology.names)), np.uint32)
         self._start_signal, starter = os.pipe()
         self._starter: int | None = starter
         reports, self._report_to = os.pipe()
@@ -98,8 +114,11 @@ class Supervisor:
 
     def _listen(self, agent: int, private: Path, cleanup: ExitStack) -> None:
         name = self._topology.names[agent]
-        wanted = self._endpoints.address(agent, self._order.interface, str(private))
-        self._listeners[agent], address = listen(wanted, f"agent {name}")
+        wanted = self._endpoints.address(agent, str(private))
+        if self._endpoints.heard_afar[agent]:
+            *self._listeners[agent], address = listen_twice(wanted, f"agent {name}")
+        else:
+            *self._listeners[agent], address = listen(wanted, f"agent {name}")
         if self._topology.site(agent).address:  # libzmq does not remove a path that it was handed
             cleanup.callback(remove_stale, address, in_use=False)
         self.addresses[name] = advertised(address, self._order.interface)
@@ -123,6 +142,17 @@ class Supervisor:
             os.close(self._starter)
             self._starter = None
 
+    def redirect(self, order: Moved) -> None:
+        for name, address in order.addresses.items():
+            if self._is_afar(agent := self._topology.graph.index[name]):
+                self._moved_to[agent] = int(IPv4Address(split(address)[0]))
+
+    def _is_afar(self, agent: int) -> bool:
+        """Whether it is one of this run's own, on another machine."""
+        address = self.addresses.get(self._topology.names[agent], "")
+        is_ours = not self._topology.site(agent).external
+        return is_ours and agent not in self._local and address.startswith("tcp://")
+
     def _assignment(self, agent: int, first_round: int) -> Assignment:
         population, names = self._population, self._topology.names
         devices, plan = self._devices, self._plans.get(names[agent])
@@ -135,6 +165,7 @@ class Supervisor:
                 int(population.audience[sender]),
                 local=sender in self._local and address.startswith("ipc"),
                 keys=(keys.pair(name), keys.public[names[sender]]) if keyed[sender] else None,
+                moved_to=self._moved_to[sender:][:1] if self._is_afar(sender) else None,
             )
             for sender in self._topology.graph.senders_of(agent).tolist()
         ]
@@ -145,7 +176,7 @@ class Supervisor:
             first_round,
             log_path(Path(self._order.folder), agent, self._lives[agent]),
             self.addresses[names[agent]],
-            self._listeners[agent].fileno(),
+            [listener.fileno() for listener in self._listeners[agent]],
             Credentials(keys.pair(name), keys.admitting(receivers)) if keyed[agent] else None,
             senders,
             self._order.timing,
@@ -176,8 +207,8 @@ class Supervisor:
             for descriptor in (self._starter, self._replies, self.reports.fileno()):
                 if descriptor is not None:
                     os.close(descriptor)
-            for other, listener in self._listeners.items():
-                if other != agent:
+            for other, listeners in self._listeners.items():
+                for listener in listeners if other != agent else ():
                     os.close(listener.fileno())
             # A paced agent must wake on time instead.
             if self._has_the_machine and not assignment.config.role.rate:
@@ -220,7 +251,8 @@ class Supervisor:
                 self._fork(agent, next_round if self.started else 0)
             else:
                 self.reply(Report(agent, "died", last.pid, error))
-                self._listeners.pop(agent).close()
+                for listener in self._listeners.pop(agent):
+                    listener.close()
         return len(self._children) < before
 
     def _seal_log(self, agent: int, status: str, error: str | None) -> int:

@@ -90,6 +90,22 @@ def listen(address: str, who: str) -> tuple[socket.socket, str]:
     return listener, address
 
 
+def listen_twice(address: str, who: str) -> tuple[socket.socket, socket.socket, str]:
+    """As `listen`, with a socket for datagrams at the same port."""
+    for attempts_left in reversed(range(20 if split(address)[1] == 0 else 1)):
+        listener, bound = listen(address, who)
+        datagrams = socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            datagrams.bind(split(bound))
+            break
+        except OSError as error:  # the port was free for TCP alone
+            listener.close()
+            datagrams.close()
+            if not attempts_left:
+                raise RunError(f"{who} cannot take datagrams at {bound}: {error}") from None
+    return listener, datagrams, bound
+
+
 class Endpoints:
     """`heard_afar` and `keyed` hold one truth value for each agent."""
 
@@ -115,12 +131,12 @@ class Endpoints:
         hearers = graph.receivers[(self.keyed & topology.external)[graph.senders]]
         self.keyed[hearers] = True
 
-    def address(self, agent: int, interface: str, private: str) -> str:
-        """What an agent binds, given its machine's address and a folder that only we can enter."""
+    def address(self, agent: int, private: str) -> str:
+        """What an agent binds, given a folder that only we can enter."""
         if given := self._topology.site(agent).address:
             return given
-        if self.heard_afar[agent]:
-            return f"tcp://{interface}:0"
+        if self.heard_afar[agent]:  # on every interface, since its machine's address may change
+            return f"tcp://{ANYWHERE}:0"
         if self._topology.run.transport == "ipc":
             return f"ipc://{private}/{agent}"
         return f"tcp://{LOOPBACK}:0"

@@ -1,7 +1,9 @@
 """All of one agent's links: the sockets, joined to the rules and to its mailbox."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from ipaddress import IPv4Address
 from time import monotonic
 
 import numpy as np
@@ -11,10 +13,13 @@ from marcnet.core.agent import Agent
 from marcnet.core.arrays import Array
 from marcnet.transport import frames
 from marcnet.transport.curve import Credentials, KeyPair
+from marcnet.transport.endpoints import split
 from marcnet.transport.liveness import Liveness
 from marcnet.transport.neighbor import Neighbor
 from marcnet.transport.sockets import Publisher, Subscriber
 from marcnet.transport.timing import Timing
+
+_RESEND_AFTER = 0.015  # seconds; a slow sender's datagram goes twice, since one may be lost
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,38 @@ class Sender:
     audience: int
     local: bool  # a process of this run on this machine
     keys: tuple[KeyPair, str] | None  # the receiver's own, and this sender's public one
+    # For one of ours on another machine: its IPv4 address as a number, once that has changed.
+    moved_to: Array | None = None
+
+
+class _Afar:
+    """A link from another machine: its datagrams, and where its sender is by now."""
+
+    def __init__(
+        self, sender: Sender, subscriber: Subscriber, agent: Agent, on_progress: Callable[[], None]
+    ) -> None:
+        from marcnet.transport.datagram_sockets import DatagramSubscriber
+
+        def take(frame: bytes) -> None:
+            if subscriber.neighbor.accept(frame, monotonic(), agent.round):
+                on_progress()
+
+        assert sender.keys and sender.moved_to is not None
+        self._subscriber, self._moved_to, self._told = subscriber, sender.moved_to, 0
+        self.datagrams = DatagramSubscriber(split(sender.address), sender.keys, take, self._move)
+
+    def pulse(self) -> None:
+        if (told := int(self._moved_to[0])) != self._told:
+            self._told = told
+            self._move(str(IPv4Address(told)))
+        self.datagrams.pulse()
+
+    def _move(self, interface: str) -> None:
+        old, port = self.datagrams.address
+        if interface != old:
+            self.datagrams.address = (interface, port)
+            self._subscriber.address = f"tcp://{interface}:{port}"
+            self._subscriber.redial()
 
 
 class Links:
@@ -32,6 +69,7 @@ class Links:
         agent: Agent,
         address: str,
         listener: int | None,
+        datagram_socket: int | None,
         credentials: Credentials | None,
         senders: Sequence[Sender],
         timing: Timing,
@@ -47,6 +85,11 @@ class Links:
         self._nothing = bytes(8 * layout.width)
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
         self._context.set(zmq.MAX_SOCKETS, 8 * len(senders) + 16)
+        self._datagrams = None
+        if datagram_socket is not None and credentials:
+            from marcnet.transport.datagram_sockets import DatagramPublisher
+
+            self._datagrams = DatagramPublisher(datagram_socket, credentials)
         self.publisher = Publisher(
             self._context,
             address,
@@ -55,10 +98,15 @@ class Links:
             window if lockstep else 1,
             on_progress,
             credentials,
+            self._send_copy if self._datagrams and not lockstep else None,
         )
         self.neighbors = [
             Neighbor(
-                config.name, layout, None if lockstep else each.rate, lockstep and not agent.round
+                config.name,
+                layout,
+                None if lockstep else each.rate,
+                lockstep and not agent.round,
+                each.moved_to is not None,
             )
             for each in senders
         ]
@@ -74,6 +122,11 @@ class Links:
             )
             for each, neighbor in zip(senders, self.neighbors, strict=True)
         ]
+        self._afar = [
+            _Afar(each, subscriber, agent, on_progress)
+            for each, subscriber in zip(senders, self._subscribers, strict=True)
+            if each.moved_to is not None
+        ]
         self._kept = [False] * len(senders)
         self._liveness = Liveness(self.neighbors, timing, lockstep, monotonic())
         self._finished = False
@@ -86,6 +139,12 @@ class Links:
         if self._lockstep and round % self._acknowledge_every == 0:
             self.acknowledge()
             self.read()
+
+    def _send_copy(self, frame: bytes, is_new: bool) -> None:
+        assert self._datagrams
+        self._datagrams.send(frame)
+        if is_new and (self._agent.config.role.rate or 0) < 0.5 / _RESEND_AFTER:
+            asyncio.get_running_loop().call_later(_RESEND_AFTER, self._datagrams.send, frame)
 
     def acknowledge(self) -> None:
         round = frames.LAST_ROUND if self._finished else self._agent.round
@@ -130,21 +189,33 @@ class Links:
 
     def deliver_all(self, now: float) -> None:
         self.read()
+        for each in self._afar:
+            each.datagrams.read()
         while any(neighbor.pending for neighbor in self.neighbors):
-            wave = [n.pending.popleft() if n.pending else (0, None, now) for n in self.neighbors]
-            rounds, parts, times = zip(*wave, strict=True)
-            self._deliver(parts, np.array(rounds), now - np.array(times))
+            wave = [
+                n.pending.popleft() if n.pending else (0, None, now, 0.0) for n in self.neighbors
+            ]
+            rounds, parts, times, ages = zip(*wave, strict=True)
+            late = None
+            if any(ages):  # in our own steps, and bounded, since a sender may lie about it
+                steps = np.array(ages) * (self._agent.config.role.rate or 0)
+                late = np.minimum(steps, 2**30).astype(np.int32)
+            self._deliver(parts, np.array(rounds), now - np.array(times), late)
         self._keep_final_values()
 
     def _deliver(
-        self, parts: Sequence[bytes | None], rounds: int | Array, waited: float | Array
+        self,
+        parts: Sequence[bytes | None],
+        rounds: int | Array,
+        waited: float | Array,
+        late: Array | None = None,
     ) -> None:
         sent = None
         if None in parts:
             sent = np.array([part is not None for part in parts])
             parts = [part or self._nothing for part in parts]
         payload = np.ndarray(self._shape, np.float64, b"".join(parts))  # type: ignore[arg-type]
-        self._agent.mailbox.receive(payload, rounds, sent, waited)
+        self._agent.mailbox.receive(payload, rounds, sent, waited, late)
 
     def _keep_final_values(self) -> None:
         final = [each.final and each.spoke_last and not each.pending for each in self.neighbors]
@@ -167,6 +238,8 @@ class Links:
             is_waiting = self._lockstep and self._liveness.waited(round, now)
             self.publisher.flags = frames.WAITING if is_waiting else 0
         self.publisher.pulse()
+        for each in filter(None, (self._datagrams, *self._afar)):
+            each.pulse()
 
     def keep_alive(self) -> None:
         """For while the behavior keeps the event loop from its pulse."""
@@ -189,5 +262,7 @@ class Links:
     def close(self) -> None:
         for subscriber in self._subscribers:
             subscriber.close()
+        for each in filter(None, (self._datagrams, *(each.datagrams for each in self._afar))):
+            each.close()
         self.publisher.close()
         self._context.term()

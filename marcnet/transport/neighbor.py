@@ -8,18 +8,26 @@ from collections import deque
 
 from marcnet.core.inbox import Layout
 from marcnet.transport.frames import FINAL, REPEAT, WAITING, Frame, Undecodable, decode, window
+from marcnet.transport.transit import FIELD, Transit
 
 _CLOCK_SLACK = 1.25  # how much faster than its stated rate a sender may seem
 _RESEND_SECONDS = 0.3  # in which a sender answers a new subscription with its recent rounds
 
 
 class Neighbor:
-    def __init__(self, receiver: str, layout: Layout, rate: float | None, in_step: bool) -> None:
-        """`rate` is the sender's, or None in lockstep. `in_step`: it starts at round 0 with us."""
+    def __init__(
+        self, receiver: str, layout: Layout, rate: float | None, in_step: bool, afar: bool = False
+    ) -> None:
+        """`rate` is the sender's, or None in lockstep. `in_step`: it starts at round 0 with us.
+
+        `afar`: it is on another machine, so an async frame may come twice, and tells its age.
+        """
+        self._transit = Transit() if afar and rate else None
         self._receiver, self._layout, self._rate = receiver, layout, rate
         self._value_bytes = 8 * layout.size
         self._window = window(layout.size)
-        self.pending: deque[tuple[int, bytes | None, float]] = deque()
+        # Each a round, its payload, when it came, and how old it was by then.
+        self.pending: deque[tuple[int, bytes | None, float, float]] = deque()
         self.newest = -1
         self._epoch: int | None = None
         self._retired: deque[int | None] = deque(maxlen=16)
@@ -46,7 +54,7 @@ class Neighbor:
         round = frame.round
         if frame.epoch == self._epoch and round <= self.newest:
             if not frame.flags & REPEAT:
-                self.rejected += 1
+                self.rejected += not self._transit
             elif round == self.newest:
                 self.heard_at, self.believes_any_round = now, False
                 self.final, self.waiting = bool(frame.flags & FINAL), bool(frame.flags & WAITING)
@@ -72,12 +80,14 @@ class Neighbor:
         else:
             self._retired.append(self._epoch)
             self._epoch = frame.epoch
+            self._transit = self._transit and Transit()  # its machine may have rebooted
             # A lockstep receiver that lags still needs the rounds of the sender's last life.
             while self.pending and (self._rate or self.pending[-1][0] >= round):
                 self.skipped += self.pending.pop()[1] is not None
         if len(self.pending) > 2 * self._window:
             self.skipped += self.pending.popleft()[1] is not None
-        self.pending.append((round, payload, now))
+        age = self._transit.age((frame.fields or {}).get(FIELD), now) if self._transit else 0.0
+        self.pending.append((round, payload, now, age))
         self.newest, self.heard_at, self.spoke_last = round, now, payload is not None
         self.final = frame.flags & FINAL != 0
         self.given_up = self.waiting = False

@@ -22,6 +22,7 @@ from marcnet.core.message import Message
 from marcnet.transport import frames
 from marcnet.transport.curve import Credentials, Gatekeeper, KeyPair, pin, sender
 from marcnet.transport.neighbor import Neighbor
+from marcnet.transport.transit import FIELD, STAMP
 from marcnet.transport.window import Window
 
 # The wrappers' enums and keyword handling cost more than the calls themselves.
@@ -47,8 +48,13 @@ class Publisher:
         window: int,
         on_progress: Callable[[], None],
         credentials: Credentials | None = None,
+        send_copy: Callable[[bytes, bool], None] | None = None,
     ) -> None:
-        """`window` is 1 in async mode, where only the newest round matters."""
+        """`window` is 1 in async mode, where only the newest round matters.
+
+        With `send_copy`, frames carry their time, and it is given each, and whether that is new.
+        """
+        self._send_copy, self._made_at = send_copy, 0.0
         self._receivers, self._on_progress = receivers, on_progress
         self.window = Window(window, receivers)
         self._epoch = secrets.randbits(32)
@@ -75,7 +81,16 @@ class Publisher:
         frame = frames.frame_of(message, self._epoch, round, self._receivers, layout)
         self._history.append(frame)
         self._sent = True
-        _send(self.socket, frames.encode(frame))
+        if self._send_copy:
+            self._made_at = monotonic()
+        self._transmit(frame)
+
+    def _transmit(self, frame: frames.Frame) -> None:
+        if self._send_copy:
+            frame.fields = {**(frame.fields or {}), FIELD: STAMP.pack(self._made_at, monotonic())}
+        _send(self.socket, data := frames.encode(frame))
+        if self._send_copy:
+            self._send_copy(data, not frame.flags)
 
     def repeat(self, since: int = frames.LAST_ROUND) -> None:
         """Send the newest frame again, after any that are kept from round `since` on."""
@@ -83,7 +98,7 @@ class Publisher:
             newest = frame is self._history[-1]
             if newest or frame.round >= since:
                 frame.flags = frames.REPEAT | (self.flags if newest else 0)
-                _send(self.socket, frames.encode(frame))
+                self._transmit(frame)
 
     def pulse(self) -> None:
         self._reads = self._resends = 0
@@ -148,7 +163,7 @@ class Subscriber:
         `keys` are our own and the sender's public one, if it publishes under CURVE.
         """
         self.neighbor, self._keys = neighbor, keys
-        self._context, self._address, self._largest = context, address, largest_frame
+        self._context, self.address, self._largest = context, address, largest_frame
         self._own_round, self._on_progress = own_round, on_progress
         self._loop = asyncio.get_running_loop()
         self._junk = 0
@@ -174,7 +189,7 @@ class Subscriber:
             self._monitor = self._context.socket(zmq.PAIR)
             self._monitor.setsockopt(zmq.RCVHWM, 0)  # a full monitor would block libzmq's thread
             self._monitor.connect(name)
-        socket.connect(self._address)
+        socket.connect(self.address)
         socket.send(frames.SUBSCRIBE)
         self._loop.add_reader(socket.FD, self._on_readable)
         self._loop.call_soon(self._on_readable)

@@ -60,7 +60,7 @@ async def test_hosts_get_a_working_install_and_then_only_changes(lab, fleet, pac
         code = "import marcnet.transport.curve, numpy, importlib.metadata as m; "
         code += "print(*sorted(d.name for d in m.distributions()))"
         names = await ssh.run(car.name, install.python("-c", code))
-        assert names == b"marcnet msgspec numpy pyserial pyzmq uvloop\n"
+        assert names == b"PyNaCl cffi marcnet msgspec numpy pycparser pyserial pyzmq uvloop\n"
         assert car.run("cat", install.release / path_on_host(law)) == "gain = 1"
         assert car.run("ls", install.release / path_on_host(data)).split() == [
             "empty",

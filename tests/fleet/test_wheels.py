@@ -12,7 +12,7 @@ def test_the_set_resolves_for_a_pi_and_is_then_kept(laptop_folder, monkeypatch, 
     target = Target("aarch64", f"3.{minor}", glibc)
     paths = gather(target)
     found = {name: tags for name, _, _, tags in (parse_wheel_filename(p.name) for p in paths)}
-    assert set(found) == {"msgspec", "numpy", "pip", "pyserial", "pyzmq", "uvloop"}
+    assert set(found) == {"pip", "cffi", "pycparser", *wheels.HOST_LIBRARIES}
     platforms = [f"manylinux_2_{glibc}_aarch64" for glibc in range(17, 37)]
     fitting = {
         *cpython_tags((3, minor), [f"cp3{minor}"], platforms),

@@ -40,8 +40,8 @@ frames = st.binary() | anything.map(msgpack.packb) | nearly_frames
 def test_whatever_arrives_only_whole_payloads_are_queued_in_order(arrivals, rate):
     neighbor = link(rate, {"v": ()})
     accepted = sum(neighbor.accept(data, 0.0, 0) for data in arrivals)
-    assert all(payload is None or len(payload) == 24 for _, payload, _ in neighbor.pending)
-    rounds = [round for round, _, _ in neighbor.pending]
+    assert all(payload is None or len(payload) == 24 for _, payload, *_ in neighbor.pending)
+    rounds = [round for round, *_ in neighbor.pending]
     assert rounds == sorted(set(rounds))
     assert accepted + neighbor.rejected <= len(arrivals)
 

@@ -77,7 +77,7 @@ def test_a_receiver_that_lags_keeps_the_rounds_of_its_senders_last_life():
     neighbor = Link().neighbor
     for round, epoch in ((1, 1), (2, 1), (2, 2), (3, 2)):
         neighbor.accept(frame(round, epoch=epoch), 1.0, 0)
-    assert [round for round, _, _ in neighbor.pending] == [0, 1, 2, 3]
+    assert [round for round, *_ in neighbor.pending] == [0, 1, 2, 3]
 
 
 def test_a_restarted_receiver_waits_for_the_rounds_that_a_live_frame_overtook():

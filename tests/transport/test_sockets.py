@@ -37,7 +37,7 @@ async def test_a_late_subscriber_misses_nothing_and_nor_does_one_that_reconnects
     subscriber.redial()
     publisher.publish(5, np.array([5.0]), Layout(1, {}))
     await until(lambda: publisher.pulse() or subscriber.neighbor.newest == 5)
-    assert [round for round, _, _ in subscriber.neighbor.pending] == [0, 1, 2, 3, 4, 5]
+    assert [round for round, *_ in subscriber.neighbor.pending] == [0, 1, 2, 3, 4, 5]
     assert (subscriber.neighbor.lost, subscriber.neighbor.rejected) == (0, 0)
 
 

@@ -4,6 +4,7 @@ import getpass
 import json
 import os
 import platform
+import shutil
 import socket
 import struct
 import subprocess
@@ -29,6 +30,7 @@ def main(request: dict[str, Any]) -> dict[str, Any]:
         "interfaces": interfaces(),
         "power_saving": power_saving(),
         "denied_ports": denied_ports(request["ports"]),
+        "free_bytes": shutil.disk_usage(Path.home()).free,
         "lingering": Path("/var/lib/systemd/linger", user).exists(),
     }
 

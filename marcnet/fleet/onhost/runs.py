@@ -1,8 +1,8 @@
 """Start, follow and stop this host's runs. Each is a folder in the fleet's `runs/`:
 
-    pid         of the resident process, which holds a lock on this file while it lives
+    pid         of the host process, which holds a lock on this file while it lives
     run.json    the topology, and the agents that are here
-    replies     what the resident would tell a coordinator, one JSON object a line
+    replies     what the host process would tell a coordinator, one JSON object a line
     output      what it and its agents print
     logs/
 
@@ -19,33 +19,68 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from marcnet.fleet.onhost.owners import Json, is_owned_by, own_folder, owner_name
+
 GREETING = b"\nmarcnet follows\n"  # after whatever a login shell prints
 RUNNING, ENDED = "running", "ended"  # in place of a file's name: all that there was has been sent
 STOP, FORGET = b"stop\n", b"forget\n"
+RETRYING, GIVEN_UP = "retrying", "given-up"  # files of a fleet whose boot unit keeps failing
 SILENCE_SECONDS = 30  # sshd takes hours to notice a vanished laptop
 KILL_SECONDS = 5
 CHUNK_BYTES = 1 << 18
 
-Json = dict[str, Any]
-
 
 def main(request: Json) -> Any:
     os.umask(0o077)
-    runs = Path.home() / request["runs"]
+    fleet = own_folder(request)
     if "run" not in request:
-        folders = [pid.parent for pid in sorted(runs.glob("*/pid"))]
-        for folder in folders if request["stop"] else ():
-            send_signal(folder, signal.SIGTERM)
-        return list(map(describe, folders))
+        if request["stop"]:
+            with suppress(FileNotFoundError):
+                (fleet / RETRYING).replace(fleet / GIVEN_UP)
+        folders = [pid.parent for pid in sorted(fleet.parent.glob("*/runs/*/pid"))]
+        for folder in folders:
+            is_own = folder.parent.parent == fleet
+            if is_own and request["stop"]:
+                send_signal(folder, signal.SIGTERM)
+            elif folder.name in request["end"]:
+                end(folder, None if is_own else request["owner"]["name"])
+        listed = (each for each in folders if each.parent.parent == fleet or is_alive(each))
+        return [describe(folder, fleet, request["owner"]) for folder in listed]
     try:
-        Follower(runs / request["run"], request["have"], request["start"]).serve()
+        Follower(fleet / "runs" / request["run"], request["have"], request["start"]).serve()
     except OSError as error:
-        sys.exit(f"cannot keep a run in {runs}: {error}")
+        sys.exit(f"cannot keep a run in {fleet}: {error}")
     os._exit(0)
+
+
+def end(folder: Path, by: str | None) -> None:
+    """Stop a run, and wait for that. Its owner reads in its replies who it was."""
+    if by and is_alive(folder):
+        failure = {"type": "Failure", "error": f"{by} ended the run with `marcnet down --force`"}
+        with suppress(OSError), (folder / "replies").open("a") as replies:
+            replies.write(json.dumps(failure) + "\n")
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        send_signal(folder, number)
+        expires = time.monotonic() + KILL_SECONDS
+        while is_alive(folder) and time.monotonic() < expires:
+            time.sleep(0.02)
+
+
+def boot_once(fleet: Path, run: Callable[[], int]) -> int:
+    """One try of the boot unit, which is repeated while it gives 1, until `marcnet down`."""
+    this_boot = text_of(Path("/proc/sys/kernel/random/boot_id"))
+    status = 0 if text_of(fleet / GIVEN_UP) == this_boot else run()
+    if status and text_of(fleet / GIVEN_UP) != this_boot:
+        (fleet / RETRYING).write_text(this_boot)
+        return status
+    for mark in (RETRYING, GIVEN_UP):
+        (fleet / mark).unlink(missing_ok=True)
+    return 0
 
 
 def claim(folder: Path) -> int:
@@ -88,8 +123,12 @@ def sizes(folder: Path) -> dict[str, int]:
     return found
 
 
-def describe(folder: Path) -> Json:
+def describe(folder: Path, own_fleet: Path, asker: Json) -> Json:
+    fleet = folder.parent.parent
     return {
+        "fleet": fleet.name.partition("@")[0],
+        "own": fleet == own_fleet,
+        "owner": None if is_owned_by(fleet, asker) else owner_name(fleet),
         "name": folder.name,
         "alive": is_alive(folder),
         "manifest": text_of(folder / "run.json"),
@@ -103,12 +142,12 @@ class Follower:
 
     def __init__(self, folder: Path, have: dict[str, int], start: list[str] | None) -> None:
         self.folder, self.have = folder, have
-        self.resident: subprocess.Popen[bytes] | None = None
+        self.process: subprocess.Popen[bytes] | None = None
         self.stopped_at: float | None = None
         if start:
             lock = claim(folder)
             with (folder / "replies").open("ab") as out, (folder / "output").open("ab") as errors:
-                self.resident = subprocess.Popen(
+                self.process = subprocess.Popen(
                     [*start, str(folder)],
                     stdin=subprocess.PIPE,
                     stdout=out,
@@ -117,7 +156,7 @@ class Follower:
                     env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # it forks
                     start_new_session=True,
                 )
-            os.write(lock, b"%d" % self.resident.pid)
+            os.write(lock, b"%d" % self.process.pid)
             os.close(lock)
         self.hold = os.open(folder, os.O_RDONLY) if folder.exists() else None
         if self.hold is not None:
@@ -133,10 +172,13 @@ class Follower:
                 send_signal(self.folder, signal.SIGTERM)
             elif line == FORGET:
                 self.forget()
-            elif line.strip() and self.resident and self.resident.stdin:
+            elif line.strip() and self.process and self.process.stdin:
                 with suppress(BrokenPipeError):  # its replies or its output say why
-                    self.resident.stdin.write(line)
-                    self.resident.stdin.flush()
+                    self.process.stdin.write(line)
+                    self.process.stdin.flush()
+            elif line.strip() and is_alive(self.folder):  # this connection did not start it
+                (self.folder / "order.draft").write_bytes(line)
+                (self.folder / "order.draft").replace(self.folder / "order")
 
     def forget(self) -> None:
         """The laptop has it all. While another connection reads it, it stays for a later one."""

@@ -4,6 +4,7 @@
     libraries/SET/            a wheel set, installed; fleets share it
     fleets/FLEET/releases/X/  venv/, code/, files/, keys.json, manifest.json
     fleets/FLEET/current      a link to the release in force
+    fleets/FLEET/owner.json   the laptop that deployed it; another's is in `FLEET@ITS_ID`
     fleets/FLEET/runs/        see `runs.py`
     fleets/FLEET/startup.json what to start at boot
     boot                      a link to the fleet that starts at boot
@@ -24,7 +25,8 @@ import time
 import venv
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+
+from marcnet.fleet.onhost.owners import Json, own_folder, owner_name, read_json
 
 FORMAT = 1
 STAMP = 946_684_800  # every object's mtime: an edit shows without hashing, whatever the clock says
@@ -32,21 +34,34 @@ STALL_SECONDS = 120
 SPARE_SECONDS = 3600  # an unused object may belong to a deploy that is under way, or will resume
 UNIT = "marcnet.service"
 
-Json = dict[str, Any]
-
 
 def main(request: Json) -> Json:
     os.umask(0o077)
     root = Path.home() / request["root"]
-    fleet = root / "fleets" / request["fleet"]
+    fleet = own_folder(request)
     try:
         if "release" in request:
             receive(root / "objects", request["sending"])
             with (root / "lock").open("w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
-                install(root, fleet, request["release"])
+                fleet = own_folder(request)  # another laptop may have come first meanwhile
+                install(root, fleet, request["release"], request["owner"])
                 prune(root)
         if "unit" in request:
+            booting = (root / "boot").resolve()
+            is_anothers = (
+                booting.exists()
+                and read_json(booting / "owner.json").get("id") != request["owner"]["id"]
+            )
+            if (
+                request["unit"]
+                and is_anothers
+                and booting != fleet.resolve()
+                and not request["force"]
+            ):
+                sys.exit(
+                    f"it starts the agents of {owner_name(booting)} at boot; --force replaces them"
+                )
             set_boot(root, fleet, request["unit"], request["startup"])
         return describe(root, fleet)
     except OSError as error:
@@ -74,11 +89,8 @@ def describe(root: Path, fleet: Path) -> Json:
 
 def read_manifest(release: Path) -> Json:
     """Empty if there is none that this marcnet can read, which makes every part out of date."""
-    with suppress(OSError, ValueError):
-        manifest: Json = json.loads((release / "manifest.json").read_bytes())
-        if manifest.get("format") == FORMAT:
-            return manifest
-    return {}
+    manifest = read_json(release / "manifest.json")
+    return manifest if manifest.get("format") == FORMAT else {}
 
 
 def is_intact(root: Path, release: Path, manifest: Json, part: str) -> bool:
@@ -122,7 +134,7 @@ def receive(objects: Path, sending: list[tuple[str, int]]) -> None:
     signal.alarm(0)
 
 
-def install(root: Path, fleet: Path, order: Json) -> None:
+def install(root: Path, fleet: Path, order: Json, owner: Json) -> None:
     manifest = order["manifest"]
     libraries = root / "libraries" / manifest["fingerprint"]["libraries"]
     (fleet / "releases").mkdir(parents=True, exist_ok=True)
@@ -134,11 +146,13 @@ def install(root: Path, fleet: Path, order: Json) -> None:
         (release / "keys.json").write_text(order["keys"], "utf-8")
         seal(release / "keys.json")
         python = make_environment(release, libraries)
-        attempt("the new install does not work", python, "-I", "-c", order["trial"])
+        trial = (python, "-I", "-m", "marcnet.fleet.trial")
+        attempt("the new install does not work", *trial, given=order["trial"])
         (release / "manifest.json").write_text(json.dumps({"format": FORMAT, **manifest}))
     except BaseException:
         shutil.rmtree(release)
         raise
+    (fleet / "owner.json").write_text(json.dumps(owner))
     os.sync()  # cars are switched off without warning
     point(fleet / "current", release.relative_to(fleet))
 
@@ -183,9 +197,9 @@ def make_environment(release: Path, libraries: Path) -> Path:
     return release / "venv/bin/python"
 
 
-def attempt(problem: str, *command: str | Path, **environment: str) -> None:
+def attempt(problem: str, *command: str | Path, given: str = "", **environment: str) -> None:
     done = subprocess.run(
-        command, env=os.environ | environment, input="", capture_output=True, text=True
+        command, env=os.environ | environment, input=given, capture_output=True, text=True
     )
     if done.returncode != 0:
         reason = done.stderr.strip()[-1000:] or f"status {done.returncode}"
