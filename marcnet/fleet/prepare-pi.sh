@@ -2,7 +2,7 @@
 # Prepares a fresh 64-bit Raspberry Pi OS for `marcnet deploy`. It needs no internet, and
 # repeating it is harmless. From the laptop:
 #
-#   scp deploy/prepare-pi.sh pi@car3.local:
+#   marcnet example prepare-pi > prepare-pi.sh && scp prepare-pi.sh pi@car3.local:
 #   ssh -t pi@car3.local 'sudo sh prepare-pi.sh && sudo reboot'
 set -eu
 

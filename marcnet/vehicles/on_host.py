@@ -1,17 +1,15 @@
 """Prepares the cars of a host other than the lab computer: where their guards will listen."""
 
-import socket
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import msgspec
 
-from marcnet.errors import RunError
 from marcnet.topology.devices import ByAgent
 from marcnet.topology.resolved import Topology
 from marcnet.transport.curve import Credentials
-from marcnet.transport.endpoints import ANYWHERE, advertised, listen, private_folder, split
+from marcnet.transport.endpoints import ANYWHERE, advertised, listen_twice, private_folder
 from marcnet.transport.keys import COORDINATOR, Keyring
 from marcnet.vehicles.contact import Contact
 from marcnet.vehicles.protocol import GuardEndpoint, Plan
@@ -30,7 +28,8 @@ def serving(
         folder = cleanup.enter_context(private_folder())
 
         def endpoint(name: str, private: str | None = None) -> GuardEndpoint:
-            address, listener, datagrams = _listen(f"car {name}", cleanup)
+            *sockets, address = listen_twice(f"tcp://{ANYWHERE}:0", f"car {name}")
+            listener, datagrams = (cleanup.enter_context(each).fileno() for each in sockets)
             credentials = Credentials(keys.pair(name), keys.admitting([COORDINATOR]))
             address = advertised(address, interface)
             return GuardEndpoint(address, listener, credentials, datagrams, private)
@@ -50,15 +49,3 @@ def serving(
             contacts[names[0]]["world"] = world.address
         plans = {name: Plan(name, cars, own[name], guards[name], real) for name in names}
         yield contacts, msgspec.to_builtins(plans)
-
-
-def _listen(who: str, cleanup: ExitStack) -> tuple[str, int, int]:
-    """An address, and the descriptors of a TCP and a UDP socket that are both bound there."""
-    datagrams = cleanup.enter_context(socket.socket(type=socket.SOCK_DGRAM))
-    for _ in range(20):
-        listener, address = listen(f"tcp://{ANYWHERE}:0", who)  # anywhere: Wi-Fi may be late
-        with suppress(OSError):
-            datagrams.bind(split(address))
-            return address, cleanup.enter_context(listener).fileno(), datagrams.fileno()
-        listener.close()
-    raise RunError(f"{who} finds no port that is free for both TCP and UDP")

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import msgspec
 
-from marcnet.vehicles.emulation.emulator import Emulator
 from marcnet.vehicles.contact import Contact
+from marcnet.vehicles.emulation.emulator import Emulator
 from marcnet.vehicles.protocol import Order, Plan
 from marcnet.vehicles.settings import Car, Cars
 from marcnet.vehicles.station import orders

@@ -42,8 +42,9 @@ class Robot:
         os.set_blocking(self.master, False)
         self.x, self.y, self.velocity = 0.0, y, (0.0, 0.0)
         self.deaf = False
+        self.ignored = 0  # frames whose number had not risen
         self.speeds = []  # each change: when, and to what
-        self._number, self._pending, self._reported = 0, b"", 0.0
+        self.number, self._pending, self._reported = 0, b"", 0.0
 
     @property
     def moving(self):
@@ -63,8 +64,10 @@ class Robot:
     def _obey(self, line, now):
         with suppress(ValueError):
             number, vx, vy = map(float, line.split())
-            if 0 < (number - self._number) % 256 < 128:
-                self._number = number
+            if not 0 < (number - self.number) % 256 < 128:
+                self.ignored += 1
+            else:
+                self.number = number
                 if (vx, vy) != self.velocity:
                     self.velocity = vx, vy
                     self.speeds.append((now, math.hypot(vx, vy)))

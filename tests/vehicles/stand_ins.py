@@ -19,7 +19,9 @@ def agent(plan):
     moods = ["well"]
     threading.Thread(target=lambda: moods.extend(map(str.strip, sys.stdin)), daemon=True).start()
     # As an emulated car, which drives on after a hold of any length.
-    with Driver(msgspec.structs.replace(msgspec.json.decode(plan, type=Plan), real=False)) as driver:
+    with Driver(
+        msgspec.structs.replace(msgspec.json.decode(plan, type=Plan), real=False)
+    ) as driver:
         print(driver.guard.pid, flush=True)
         while moods[-1] != "end":
             if moods[-1] == "raise":

@@ -67,14 +67,13 @@ def test_whichever_process_takes_over_goes_on_from_the_others_number(floor, up):
     command = up()
     agents = {name: psutil.Process(each["pid"]) for name, each in booted("run").items()}
     (guard,) = agents["a"].children()
-    wait_until(lambda: 40 < floor.robots["a"]._number < 80)  # a fresh codec's frames are behind
+    wait_until(lambda: floor.robots["a"].number > 60)  # a fresh codec's frames are behind
     guard.suspend()
     floor.wait_until_moving("b", command)
-    number = floor.robots["a"]._number
     guard.kill()
     agents["b"].kill()
     floor.wait_until_moving("")
-    assert 40 < number < 250  # so it was not by going all the way round
+    assert floor.robots["a"].ignored < 10  # so its number did not just catch up
     assert command.wait().status == 1
 
 
@@ -98,7 +97,7 @@ def test_a_car_that_drives_on_is_never_called_stopped(floor, up, cli, workdir):
 
 def test_a_car_that_drives_on_after_the_run_fails_it(floor, up):
     command = up("--set", "run.duration=1.5", "--json")
-    floor.robots["a"].deaf = True
+    floor.robots["a"].deaf, floor.robots["a"].velocity = True, (0.02, 0.0)  # a mere creep
     assert command.wait().status == 1
     assert [alarm[:11] for alarm in command.json["alarms"]] == ["car a moves"]
 
@@ -114,7 +113,7 @@ def test_a_raised_car_that_travels_ends_the_run(floor, confirmed, workdir):
 def test_stop_zeroes_every_board_of_a_file_with_no_run(floor, cli, workdir):
     file = floor.topology(workdir)
     for robot in floor.robots.values():
-        robot.velocity, robot._number = (0.2, 0.0), 100
+        robot.velocity, robot.number = (0.2, 0.0), 100
     floor.hidden.add(2)
     stop = cli("stop", file)
     assert (stop.status, floor.moving()) == (1, "")

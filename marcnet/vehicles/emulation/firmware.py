@@ -72,7 +72,8 @@ class WheeltecFirmware(Firmware):
 
     def drive(self, command: Velocity, dt: float) -> Velocity:
         self._ramped += np.clip(command - self._ramped, -2.0 * dt, 2.0 * dt)
-        return ZERO if self._disabled else _clip_wheels(tuple(self._ramped.tolist()), 3.5)
+        vx, vy, wz = self._ramped.tolist()
+        return ZERO if self._disabled else _clip_wheels((vx, vy, wz), 3.5)
 
     def feed(self, data: bytes) -> list[Velocity]:
         payloads = (frame[1:-2] for frame in self._framer.feed(data))

@@ -18,7 +18,8 @@ from marcnet.vehicles.station.running import Note
 
 _EVERY = 0.1  # seconds between reports
 _REVISIT = 1.0
-_LAST_VISIT = 5.0  # seconds for which a run's end waits on a host whose car is not seen to stand
+_LAST_WATCH = 2.5  # seconds in which, at the end, even a creeping car raises its alarm
+_LAST_VISIT = 5.0  # and the further wait for a host whose board may need a zero
 
 
 class Attendant:
@@ -60,7 +61,7 @@ class Attendant:
                 search.cancel()
 
     async def _see_them_stand(self) -> None:
-        began, needed = time.monotonic(), self._running.cars.stands_after + 1
+        began, needed = time.monotonic(), self._running.cars.stands_after + _LAST_WATCH
         while report := self._operator.report():
             doubtful = {name for name, state in report.agents.items() if not state.standing}
             unguarded = doubtful & {*self._operator.silent} - self._zeroed

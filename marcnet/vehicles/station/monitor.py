@@ -15,7 +15,7 @@ from marcnet.vehicles.station.bridge import Bridge
 from marcnet.vehicles.tracking.natnet import Pose
 from marcnet.vehicles.tracking.stillness import Stillness, shift
 
-HELD_SHIFT = 0.05  # metres that a held car may be seen to move, once it has had time to stand
+HELD_SHIFT = 0.02  # metres that a held car may be seen to move, once it has had time to stand
 RAISED_SHIFT = 0.1  # and a car on a block
 
 

@@ -5,8 +5,8 @@ import math
 from marcnet.vehicles.settings import Cars
 from marcnet.vehicles.tracking.natnet import Pose
 
-JITTER = 0.008  # metres by which the tracker may misplace a car that stands
-WINDOW = 0.4  # seconds for which it must stay within that
+JITTER = 0.005  # metres by which the tracker may misplace a car that stands
+WINDOW = 0.5  # seconds for which it must stay within that
 
 
 def shift(cars: Cars, one: Pose, other: Pose) -> float:

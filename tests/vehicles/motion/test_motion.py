@@ -133,3 +133,13 @@ def test_cars_that_do_not_fit_are_refused():
         simulated(Cars(arena=Arena((0, 1), (0, 1))), 0)
     with pytest.raises(InputError, match="car a would start outside"):
         simulated(Cars(arena=ROOM), 0, {"a": Car(start=(5, 0, 0))})
+
+
+def test_a_car_that_stands_is_not_travelling_at_heading_zero():
+    positions = np.array([[0.0, 0.0], [2.0, 0.0], [4.0, 0.0]])
+    score = Score(Cars(), [True] * 3, 0.1, positions)
+    for _ in range(100):
+        positions = positions + np.array([[0, 0.004], [0, 0.004], [0, 0]])
+        score.update(positions, np.full(3, np.pi / 2), np.zeros(3, bool), 0.02)
+    figures = score.metrics()
+    assert (figures["travel_spread"], figures["travel_speed"]) == pytest.approx((0, 0.2))

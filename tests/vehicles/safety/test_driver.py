@@ -103,7 +103,7 @@ def test_a_stop_gets_past_garbage_and_absent_cars(tmp_path):
             assert socket.poll(30_000)
         addresses = {"gone": f"ipc://{tmp_path}/x", "typo": "nowhere", "red": car.address}
         guards = {name: Contact(address) for name, address in addresses.items()}
-        with pytest.raises(RunError, match="from car gone, typo$"):
+        with pytest.raises(RunError, match=r"from car gone, typo$"):
             orders.command(guards, protocol.Order("stop"), patience=1.0)
         wait_for(lambda: car.status.hold == "stopped")
 

@@ -106,9 +106,7 @@ def test_the_bridge_tells_a_car_only_of_itself_and_of_cars_close_by():
         closing(Server(protocol.GuardEndpoint("tcp://127.0.0.1:*"))) as guard,
     ):
         turned = lab.fleet | {"a": replace(lab.fleet["a"], yaw_offset=0.5)}
-        bridge = Bridge(
-            lab.cars, turned, {"a": Contact(guard.socket.last_endpoint.decode())}
-        )
+        bridge = Bridge(lab.cars, turned, {"a": Contact(guard.socket.last_endpoint.decode())})
         try:
             sights = wait_for(lambda: [s for _, s in guard.requests(0) if getattr(s, "pose", None)])
         finally:

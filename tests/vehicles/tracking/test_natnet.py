@@ -34,6 +34,7 @@ def test_recorded_frames(recorded, name):
     kind, payload = natnet.split(data)
     frame = natnet.decode_frame(payload, (3, 0))
     assert (kind, frame.number) == (natnet.FRAME, expected["frame"])
+    assert frame.live
     assert [
         [b.id, list(b.position), list(b.quaternion), b.error, b.tracked] for b in frame.bodies
     ] == [list(body.values()) for body in expected["rigid_bodies"]]
@@ -143,3 +144,21 @@ def test_an_old_natnet_is_named():
         pytest.raises(RunError, match=r"NatNet 2\.10"),
     ):
         stream(motive, tracker, lambda: False)
+    assert len(natnet.split(motive.server_info())[1]) == 264
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_recording_is_not_taken_for_the_cars(version):
+    with (
+        closing(Motive(NAMES, version=version)) as motive,
+        closing(Tracker("127.0.0.1", motive.port, "y")) as tracker,
+    ):
+        motive.playback = True
+        stream(motive, tracker, lambda: tracker.playback)
+        assert not tracker.seen
+        if version < (4, 1):  # the other client does not know of the later time stamps
+            payload = PacketBuffer(natnet.split(motive.frame(POSES))[1])
+            theirs = oracle.DataFrame.read_from_buffer(payload, oracle.Version(*version))
+            assert theirs.suffix.param == 0b100
+        motive.playback = False
+        stream(motive, tracker, lambda: tracker.seen and not tracker.playback)
