@@ -1,12 +1,14 @@
-"""What a car needs in memory, what encryption costs, and how soon a link recovers.
+"""What a car needs in memory, what encryption costs, and how soon a link recovers, and how old
+values get under packet loss.
 
-    python bench/fleet.py [--only memory encryption recovery] [--repeats 5]
+    python bench/fleet.py [--only memory encryption recovery loss] [--repeats 5]
 
-`memory` and `recovery` make hosts in network namespaces, as the tests do, and so need root.
+All but `encryption` make hosts in network namespaces, as the tests do, and so need root.
 Exits 1 if a figure misses its target.
 """
 
 import argparse
+import itertools
 import random
 import resource
 import statistics
@@ -15,15 +17,17 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import marcnet
-from tests.fleet.clocks import first_news, heard, partition, start_clocks
+from tests.fleet.clocks import first_news, heard, partition, start_clocks, stated_ages
 from tests.fleet.hosts import making_hosts
 
 AGENT_MIB, ENCRYPTION_COST, RECOVERY_SECONDS = 50, 0.15, 0.5
+AGE_SECONDS = {20: 0.15, 30: 0.2}  # p95, by percent of packets lost
 CARS = Path(__file__).parents[1] / "topologies" / "cars.toml"
 
 
@@ -53,8 +57,8 @@ def measure(host):
     lines = host.processes()
     for pid, line in lines.items():
         process, name = psutil.Process(pid), None
-        if "fleet.resident" in line:
-            name = "agent" if "fleet.resident" in lines.get(process.ppid(), "") else "resident"
+        if "fleet.remote_host" in line:
+            name = "agent" if "fleet.remote_host" in lines.get(process.ppid(), "") else "host"
         elif "safety.guard" in line:
             name = "guard"
         elif line.startswith("python3 -I -c"):
@@ -109,8 +113,41 @@ def recovery(folder, repeats):
     return max(delays) < RECOVERY_SECONDS and not stale
 
 
+def loss(folder, repeats, rate=20):
+    """The true age of values at each step, while nftables drops packets at random at both hosts."""
+    print("| Packets lost | Way | Age p50, ms | p95 | Worst | `inbox.age` too low by, p99 |")
+    print("|---|---|---|---|---|---|")
+    met = True
+    with making_hosts() as lab:
+        first, second = lab.add(2)
+        start_clocks(lab, folder, {"run.rate": rate})
+        for percent, way in itertools.product((0, 20, 30), ("both", "TCP alone")):
+            rules = [f"numgen random mod 100 < {percent}"] * bool(percent)
+            rules += ["meta l4proto udp"] * (way != "both")
+            with first.dropping(*rules), second.dropping(*rules):
+                began = time.monotonic()
+                time.sleep(6 * repeats)
+            ended, ages, missed = time.monotonic(), [], []
+            for host in (first, second):
+                first_news(host, ended)
+                used_at, sent_at = heard(host)
+                within = (began < used_at) & (used_at < ended)
+                stated = stated_ages(host)[: len(within)][within]
+                ages += [*(used_at - sent_at)[within]]
+                # A value of age 0 came at some time since the step before.
+                missed += [*np.maximum((used_at - sent_at)[within] - (stated + 1) / rate, 0)]
+            ages += [np.inf] * max(0, round(2 * rate * (ended - began)) - 2 - len(ages))  # expired
+            figures = [
+                *np.percentile(ages, [50, 95, 100], method="higher"),
+                np.percentile(missed, 99),
+            ]
+            print(f"| {percent}% | {way} |", " | ".join(f"{1e3 * x:.0f}" for x in figures), "|")
+            met &= way != "both" or figures[1] < AGE_SECONDS.get(percent, np.inf)
+    return met
+
+
 def main():
-    parts = {part.__name__: part for part in (memory, encryption, recovery)}
+    parts = {part.__name__: part for part in (memory, encryption, recovery, loss)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--repeats", type=int, default=5)

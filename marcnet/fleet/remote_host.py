@@ -15,6 +15,7 @@ from marcnet.fleet.paths import path_on_host
 from marcnet.records.folder import write_manifest
 from marcnet.runtime.control import Launch, Order, Prepare, read_order
 from marcnet.runtime.host import Host, take_streams
+from marcnet.runtime.pipes import LineReader
 from marcnet.runtime.roster import ENDED
 from marcnet.topology.devices import ByAgent
 from marcnet.topology.resolved import Topology
@@ -57,11 +58,12 @@ class RemoteHost(Host):
             order.devices = self._plans
         super().obey(order)
 
-    def stay(self) -> None:
+    def stay(self, orders: LineReader | None = None) -> None:
         """Until told to stop, or until the agents have all ended."""
         supervisor, busy_at = self.supervisor, time.monotonic()
         while supervisor and not self.told_to_stop and time.monotonic() - busy_at < LINGER:
-            self.tend()
+            for order in self.tend(None if orders and orders.ended else orders):
+                self.obey(order)
             with suppress(FileNotFoundError):  # an order that came over a later SSH connection
                 taken = (self._folder / "order").replace(self._folder / "order.taken")
                 self.obey(read_order(taken.read_bytes()))
@@ -81,7 +83,7 @@ def main() -> None:
                 raise RunError("the connection was lost before the start")
             for order in host.tend(orders):
                 host.obey(order)
-        host.stay()
+        host.stay(orders)
     os._exit(0)
 
 

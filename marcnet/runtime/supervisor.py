@@ -145,7 +145,8 @@ class Supervisor:
     def redirect(self, order: Moved) -> None:
         for name, address in order.addresses.items():
             if self._is_afar(agent := self._topology.graph.index[name]):
-                self._moved_to[agent] = int(IPv4Address(split(address)[0]))
+                with suppress(ValueError):  # a name, which each new socket looks up
+                    self._moved_to[agent] = int(IPv4Address(split(address)[0]))
 
     def _is_afar(self, agent: int) -> bool:
         """Whether it is one of this run's own, on another machine."""

@@ -92,3 +92,13 @@ def test_a_duplicate_is_rejected_and_changes_nothing():
     seen, counts = rounds_heard(1000, links_duplicate=0.1)
     assert (seen == np.arange(1000)[:, None]).all()
     assert counts["rejected"].mean() == pytest.approx(100, abs=20)
+
+
+def test_a_value_that_was_held_up_starts_at_that_age_and_may_have_expired():
+    mailbox, state = listener(run_expiry=2)
+    ones = np.ones((NEIGHBORS, 1))
+    mailbox.receive(ones, 0, late=np.array([0, 1, 2, 3]))
+    inbox = mailbox.open(state)
+    assert (inbox.age.tolist(), inbox.usable.tolist()) == ([0, 1, 2, 3], [True, True, True, False])
+    mailbox.receive(ones, 1, sent=np.array([False, False, True, True]))
+    assert mailbox.open(state).age.tolist() == [1, 2, 0, 0]

@@ -17,6 +17,7 @@ import marcnet
 
 class Clock(marcnet.Behavior):
     def step(self, state, inbox):
+        self.weights = inbox.age * 1.0  # so that the log has it
         return 0 * state + time.monotonic()
 """
 TOPOLOGY = """
@@ -27,11 +28,15 @@ agents = { a.host = "car1", b.host = "car2" }
 """
 
 
-def start_clocks(lab, folder):
-    """As at boot, with no coordinator. Returns the topology file once a hears b."""
+def write_clocks(folder):
     Path(folder, "clock.py").write_text(LAW)
     (file := Path(folder, "clocks.toml")).write_text(TOPOLOGY)
-    marcnet.deploy(file, boot=True)
+    return file
+
+
+def start_clocks(lab, folder, settings=()):
+    """As at boot, with no coordinator. Returns the topology file once a hears b."""
+    marcnet.deploy(file := write_clocks(folder), settings, boot=True)
     for host in lab.hosts[:2]:
         host.start_as_at_boot()
     first_news(lab.hosts[0], time.monotonic())
@@ -45,6 +50,12 @@ def heard(host):
         pairs = np.stack([block.state[:, 0, 0], block.payload[:, 0, 0, 0]], axis=1)
         rows.append(pairs[block.usable[:, 0, 0]])
     return np.concatenate(rows).T
+
+
+def stated_ages(host):
+    """`inbox.age` at the same steps."""
+    blocks = [block for log in host.logs() for block in log.blocks()]
+    return np.concatenate([block.weights[:, 0, 0][block.usable[:, 0, 0]] for block in blocks])
 
 
 def first_news(host, since):

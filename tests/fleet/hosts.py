@@ -170,6 +170,27 @@ class Host(Port):
         finally:
             shell(*nft, "delete table inet cut")
 
+    @contextmanager
+    def moved(self):
+        """Take another address for a while, as from a new lease. The name follows it."""
+        old, new = self.address, f"{self.lab.subnet}.{self.number + 100}"
+        with self.lab.known_hosts.open("a") as file:
+            file.write(f"{new} {self.host_key}")
+        self._readdress(old, new)
+        try:
+            yield
+        finally:
+            self._readdress(new, old)
+            complete(ssh.disconnect(self.name))
+
+    def _readdress(self, old, new):
+        ip = ("nsenter", f"--net=/proc/{self.process.pid}/ns/net", "ip", "address")
+        shell(*ip, "delete", f"{old}/24", "dev", "eth0")
+        shell(*ip, "add", f"{new}/24", "dev", "eth0")
+        config = self.lab.ssh_config
+        config.write_text(config.read_text().replace(f"HostName {old}\n", f"HostName {new}\n"))
+        self.address = new
+
     def agents(self):
         """The ids of marcnet's processes here."""
         return [pid for pid, line in self.processes().items() if " -m marcnet." in line]

@@ -29,13 +29,6 @@ def words(settings):
     return [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
 
 
-@pytest.fixture
-def ring(three, write):
-    file = write(RING, "ring.toml")
-    marcnet.deploy(file)
-    return file
-
-
 def rounds_on(host):
     return sum(len(block.round) for log in host.logs() for block in log.blocks())
 
