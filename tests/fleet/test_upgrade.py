@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -21,7 +22,9 @@ def released(workdir):
         pytest.skip("this copy of the repository has no history")
     (folder := workdir / "release").mkdir()
     subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
-    return os.environ | {"PYTHONPATH": str(folder)}
+    install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target=site", "."]
+    subprocess.run(install, cwd=folder, check=True)
+    return os.environ | {"PYTHONPATH": str(folder / "site")}
 
 
 def test_one_deploy_updates_them_and_keeps_their_run_and_its_logs(lab, write, start, cli, released):
