@@ -212,6 +212,7 @@ class AgentProcess:
             if round == self._agent.round and self._sockets.acquire(blocking=False):
                 try:
                     self._links.keep_alive()
+                    self._log_holds()
                     if self._recorder:
                         self._recorder.flush()
                 except RunError as error:

@@ -11,6 +11,7 @@ from marcnet.topology.resolved import Topology
 from marcnet.transport.curve import Credentials
 from marcnet.transport.endpoints import ANYWHERE, advertised, listen_twice, private_folder
 from marcnet.transport.keys import COORDINATOR, Keyring
+from marcnet.vehicles.after_reboot import zeroed_after_reboot
 from marcnet.vehicles.contact import Contact
 from marcnet.vehicles.protocol import GuardEndpoint, Plan
 from marcnet.vehicles.settings import settings_of
@@ -41,7 +42,9 @@ def serving(
 
         guards = {name: endpoint(name, local[name].address) for name in names}
         contacts = {name: {"guard": guard.address} for name, guard in guards.items()}
-        if not real:
+        if real:
+            cleanup.enter_context(zeroed_after_reboot([own[name] for name in names]))
+        else:
             from marcnet.vehicles.emulation.launch import emulate
 
             world = endpoint(names[0])

@@ -14,7 +14,7 @@ from marcnet.vehicles.boards import Telemetry
 from marcnet.vehicles.settings import Car, Cars
 from marcnet.vehicles.tracking.natnet import Pose
 
-STOPPED = "stopped"  # the hold of a car under `marcnet stop`
+STOPPED, DISARMED = "stopped", "disarmed"  # the holds that others than a guard tell apart
 
 
 class GuardEndpoint(Struct, frozen=True):

@@ -29,14 +29,18 @@ def spawn(module: str, config: object, descriptors: Sequence[int]) -> subprocess
     )
     assert process.stdin is not None
     with process.stdin:
-        process.stdin.write(msgspec.msgpack.encode((usercode.current(), config)))
+        process.stdin.write(pack_config(config))
     return process
 
 
-def read_config(kind: type[T]) -> T:
+def pack_config(config: object) -> bytes:
+    return msgspec.msgpack.encode((usercode.current(), config))
+
+
+def read_config(kind: type[T], packed: bytes | None = None) -> T:
     """In the spawned process, which then loads a user's board from the same text as its parent."""
     code, config = msgspec.msgpack.decode(
-        sys.stdin.buffer.read(), type=tuple[usercode.Snapshot, msgspec.Raw]
+        packed or sys.stdin.buffer.read(), type=tuple[usercode.Snapshot, msgspec.Raw]
     )
     usercode.use(code)
     return msgspec.msgpack.decode(config, type=kind)

@@ -139,9 +139,9 @@ class Host(Port):
         """Run a command as the user, without the network's help, and return its output."""
         return shell(*self._as_user(command))
 
-    def start_as_at_boot(self, key="ExecStart"):
+    def start_as_at_boot(self, key="ExecStart", name="marcnet.service"):
         """Run a line of the installed unit, as systemd would. It ends with the host."""
-        unit = self.home / ".config/systemd/user/default.target.wants/marcnet.service"
+        unit = self.home / ".config/systemd/user/default.target.wants" / name
         settings = dict(line.partition("=")[::2] for line in unit.read_text().splitlines())
         words = [word.replace("%h", str(self.home)) for word in settings[key].split()]
         command = self._as_user([settings["Environment"], *words])
@@ -169,6 +169,27 @@ class Host(Port):
             yield
         finally:
             shell(*nft, "delete table inet cut")
+
+    @contextmanager
+    def moved(self):
+        """Take another address for a while, as from a new lease. The name follows it."""
+        old, new = self.address, f"{self.lab.subnet}.{self.number + 100}"
+        with self.lab.known_hosts.open("a") as file:
+            file.write(f"{new} {self.host_key}")
+        self._readdress(old, new)
+        try:
+            yield
+        finally:
+            self._readdress(new, old)
+            complete(ssh.disconnect(self.name))
+
+    def _readdress(self, old, new):
+        ip = ("nsenter", f"--net=/proc/{self.process.pid}/ns/net", "ip", "address")
+        shell(*ip, "delete", f"{old}/24", "dev", "eth0")
+        shell(*ip, "add", f"{new}/24", "dev", "eth0")
+        config = self.lab.ssh_config
+        config.write_text(config.read_text().replace(f"HostName {old}\n", f"HostName {new}\n"))
+        self.address = new
 
     def agents(self):
         """The ids of marcnet's processes here."""

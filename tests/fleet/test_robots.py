@@ -32,6 +32,9 @@ def up(three, floor, start, workdir):
 
     with saying_yes(start) as confirmed:
         yield up
+    for host in three.hosts:  # a host that is switched off at the end keeps its unit
+        for unit in host.home.glob(".config/systemd/user/**/marcnet-halt-*"):
+            unit.unlink()
 
 
 def stop_and_release(floor, cli, *words, **options):
@@ -98,6 +101,22 @@ def test_a_board_that_a_reboot_left_driving_gets_zero_once_its_host_is_back(thre
 
     floor.robots["a"].velocity = (0.2, 0.0)
     assert (cli("stop", "lab.toml").stdout, floor.moving()) == ("Stopped: a, b\n", "")
+
+
+def test_a_host_that_reboots_zeroes_its_board_with_no_laptop(three, floor, up):
+    def units(host):
+        return list(host.home.glob(".config/systemd/user/*.wants/marcnet-halt-*"))
+
+    command, (host, other, _) = up(), three.hosts
+    host.power_off()
+    command.process.kill()
+    host.boot()
+    floor.wait_until_moving("a")
+    (unit,) = units(host)
+    assert host.start_as_at_boot(name=unit.name).wait(60) == 0
+    floor.wait_until_moving("")
+    marcnet.down("run")
+    assert units(host) == units(other) == []
 
 
 def test_a_recovered_run_keeps_its_car_metrics_and_its_holds(floor, up, workdir):

@@ -7,7 +7,7 @@ import numpy as np
 from marcnet.errors import RunError
 from marcnet.vehicles.boards.board import ZERO, Board, Velocity
 from marcnet.vehicles.motion.limits import Array, body_commands, steer, wall_distances
-from marcnet.vehicles.protocol import STOPPED, Heartbeat, Order, Plan, Status
+from marcnet.vehicles.protocol import DISARMED, STOPPED, Heartbeat, Order, Plan, Status
 from marcnet.vehicles.safety.health import BoardHealth
 from marcnet.vehicles.settings import TICK
 from marcnet.vehicles.tracking.natnet import Pose
@@ -125,7 +125,7 @@ class Rules:
         if stopped:
             return STOPPED
         if not self._armed:
-            return "disarmed"
+            return DISARMED
         if self._lapse:
             return f"waits to be armed again, after a long hold ({self._lapse})"
         return cause

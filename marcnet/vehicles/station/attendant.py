@@ -12,6 +12,7 @@ from marcnet.errors import RunError
 from marcnet.records.devices import DeviceReport, write_report
 from marcnet.records.formatting import for_terminal
 from marcnet.topology.resolved import Topology
+from marcnet.vehicles.protocol import DISARMED
 from marcnet.vehicles.station.halt import by_host, visit
 from marcnet.vehicles.station.operator import Operator
 from marcnet.vehicles.station.running import Note
@@ -64,8 +65,8 @@ class Attendant:
         began, needed = time.monotonic(), self._running.cars.stands_after + _LAST_WATCH
         while report := self._operator.report():
             doubtful = {name for name, state in report.agents.items() if not state.standing}
-            unguarded = doubtful & {*self._operator.silent} - self._zeroed
-            if not doubtful or time.monotonic() - began > needed + _LAST_VISIT * bool(unguarded):
+            lost = any(map(self._is_lost, doubtful))
+            if not doubtful or time.monotonic() - began > needed + _LAST_VISIT * lost:
                 for name in sorted(doubtful):
                     _warn(f"car {name} was not seen to stand at the end; look at it")
                 return
@@ -93,10 +94,15 @@ class Attendant:
             if self._folder:
                 write_report(self._folder, report)
 
+    def _is_lost(self, name: str) -> bool:
+        state = self._told.agents.get(name)
+        is_parked = state and state.hold == DISARMED and state.standing  # the run is ending
+        return name in self._operator.silent and name not in self._zeroed and not is_parked
+
     async def _search(self, host: str | None, names: list[str]) -> None:
         while True:
             await asyncio.sleep(_EVERY)
-            if silent := sorted({*names} & {*self._operator.silent} - self._zeroed):
+            if silent := [name for name in names if self._is_lost(name)]:
                 answer = await visit(self._topology, host, silent, "report")
                 for name, found in answer.cars.items():
                     if found.status and answer.address:

@@ -9,7 +9,7 @@ import numpy as np
 
 from marcnet.records.devices import Alarm, DeviceReport, DeviceState
 from marcnet.vehicles.motion.score import Score
-from marcnet.vehicles.protocol import STOPPED, Status
+from marcnet.vehicles.protocol import DISARMED, STOPPED, Status
 from marcnet.vehicles.settings import Cars
 from marcnet.vehicles.station.bridge import Bridge
 from marcnet.vehicles.tracking.natnet import Pose
@@ -48,7 +48,7 @@ class Monitor:
         states, statuses = {}, []
         for name, watch in self._watches.items():
             status = bridge.statuses.get(name) or Status(0.0, "its guard does not answer")
-            hold = "disarmed" if bridge.disarmed else STOPPED if bridge.halted else status.hold
+            hold = DISARMED if bridge.disarmed else STOPPED if bridge.halted else status.hold
             pose, tracked_at = bridge.poses[name], bridge.tracked_at[name]
             watch.stillness.see(pose, tracked_at)
             self._check_held(name, pose, tracked_at, hold, now)

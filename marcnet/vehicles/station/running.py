@@ -4,7 +4,6 @@ An operator notes all of its cars on the lab computer, and each host notes its o
 """
 
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -66,7 +65,7 @@ def _registry() -> Path:
 
 @contextmanager
 def registered(running: RunningCars) -> Iterator[Note]:
-    note = Note(_registry() / f"{secrets.token_hex(8)}.json")
+    note = Note(_registry() / f"{os.urandom(8).hex()}.json")
     note.write(running)
     try:
         yield note
