@@ -81,7 +81,9 @@ def measure(floor, up, folder, loss, arguments):
             end()
         print(f"| {name} | {1000 * statistics.median(times):.0f} | {1000 * max(times):.0f} |")
         met &= max(times) <= Cars().timeout
-    return met
+    once = time_to_stand(floor, lambda: up.process.send_signal(signal.SIGINT))
+    print(f"| Ctrl-C, once | | {1000 * once:.0f} |")
+    return met and once <= Cars().timeout
 
 
 def main():
@@ -99,17 +101,17 @@ def main():
         ):
             file = floor.topology(folder, lab.add(3), cars="")
             marcnet.deploy(file)
-            up = confirmed("up", file)
-            try:
-                floor.wait_until_moving("abc", up)
-                for loss in arguments.loss:
+            for loss in arguments.loss:
+                up = confirmed("up", file)
+                try:
                     floor.wait_until_moving("abc", up)
                     with losing(lab, loss, lab.hosts):
                         met &= measure(floor, up, folder, loss, arguments)
-            finally:
-                up.process.send_signal(signal.SIGCONT)
-                up.process.send_signal(signal.SIGINT)
-                print(up.wait().stderr, end="", file=sys.stderr)
+                except BaseException:
+                    up.process.kill()
+                    raise
+                if up.wait().status != 130:
+                    sys.exit(up.stderr)
     return not met
 
 
