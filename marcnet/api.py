@@ -1,13 +1,13 @@
 """The commands as plain Python calls. `set` takes a mapping, or `KEY=VALUE` strings.
 
+`file` is a topology file, or a dict in its shape.
 Each call imports what it needs when it runs, which keeps the others quick to start.
 """
 
 from __future__ import annotations
 
-import os
 import warnings
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 from time import monotonic
@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Any
 
 from marcnet.errors import InputError, require_posix, suggest
 from marcnet.runtime.spawn import spawn_host
-from marcnet.topology.document import Settings, as_mapping, plain
+from marcnet.topology.document import Settings, Source, as_mapping
+from marcnet.topology.objects import plain
 
 if TYPE_CHECKING:
     from marcnet.live import Live
@@ -29,10 +30,11 @@ if TYPE_CHECKING:
 Location = str | Path
 
 
-def _topology(file: Location | Topology, settings: Settings, trial: int) -> Topology:
+def _topology(file: Source | Topology, settings: Settings, trial: int) -> Topology:
     from marcnet.topology.experiment import Experiment
+    from marcnet.topology.resolved import Topology
 
-    if not isinstance(file, str | os.PathLike):
+    if isinstance(file, Topology):
         return file
     if not 0 <= trial < 2**63:
         raise InputError("--trial: trials are numbered from 0")
@@ -50,7 +52,7 @@ def _warn_unless_rooted(topology: Topology) -> None:
         )
 
 
-def _runnable(file: Location | Topology, settings: Settings, trial: int) -> Topology:
+def _runnable(file: Source | Topology, settings: Settings, trial: int) -> Topology:
     from marcnet import live  # noqa: F401 (here, `start` imports it apart from the caller's loop)
     from marcnet.runtime.checks import check_runnable
 
@@ -64,7 +66,7 @@ def _runnable(file: Location | Topology, settings: Settings, trial: int) -> Topo
 
 @asynccontextmanager
 async def start(
-    file: Location | Topology,
+    file: Source | Topology,
     set: Settings = (),
     out: Location | None = None,
     *,
@@ -88,7 +90,7 @@ async def start(
 
 
 def up(
-    file: Location | Topology,
+    file: Source | Topology,
     set: Settings = (),
     out: Location | None = None,
     *,
@@ -114,7 +116,7 @@ def up(
 
 
 def sim(
-    file: Location | Topology,
+    file: Source | Topology,
     set: Settings = (),
     out: Location | None = None,
     *,
@@ -138,9 +140,9 @@ def sim(
 
 
 def sweep(
-    file: Location,
+    file: Source,
     trials: int,
-    vary: Mapping[str, Sequence[Any] | None] | None = None,
+    vary: Mapping[str, Iterable[Any] | None] | None = None,
     set: Settings = (),
     out: Location | None = None,
     *,
@@ -148,11 +150,13 @@ def sweep(
     cluster: str | None = None,
     progress: Progress | None = None,
 ) -> Sweep:
-    """Many trials for each combination of `vary`; `{"case": None}` takes all the file's cases."""
+    """Many trials for each combination of `vary`.
+
+    Each axis is a list of values, or a dict of them by label; `{"case": None}` takes all cases.
+    """
     from marcnet.simulation.sweep import run_sweep
 
-    settings, axes = as_mapping(set), plain(vary or {})
-    return run_sweep(Path(file), trials, axes, settings, out, workers, cluster, progress)
+    return run_sweep(file, trials, vary or {}, as_mapping(set), out, workers, cluster, progress)
 
 
 def replay(run: Run | Location, behavior: Any = None, out: Location | None = None) -> Replay:
@@ -163,7 +167,7 @@ def replay(run: Run | Location, behavior: Any = None, out: Location | None = Non
     return replay_run(run if isinstance(run, Run) else Run(run), plain(behavior), out)
 
 
-def check(file: Location, set: Settings = (), *, trial: int = 0) -> dict[str, Any]:
+def check(file: Source, set: Settings = (), *, trial: int = 0) -> dict[str, Any]:
     """Validate a topology, and report what its graph can tolerate."""
     from marcnet.analysis import check_graph
     from marcnet.topology.catalog import check_admission

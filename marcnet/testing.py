@@ -20,9 +20,9 @@ from marcnet.core.plugins import build, is_batch_safe
 from marcnet.core.settings import Phase, Plugin, Role, RunSettings, Window
 from marcnet.errors import InputError
 from marcnet.topology.conformance import check_class
-from marcnet.topology.document import plain
 from marcnet.topology.experiment import with_added_links
 from marcnet.topology.graph import Graph
+from marcnet.topology.objects import plain
 from marcnet.topology.population import Population
 from marcnet.topology.resolved import Topology
 

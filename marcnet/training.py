@@ -21,7 +21,7 @@ from marcnet.learning.policy import CHECKPOINT, POLICY, Entry, Trained
 from marcnet.records.log import writing
 from marcnet.records.run import Run
 from marcnet.simulation.single import Progress
-from marcnet.topology.document import Settings, as_mapping
+from marcnet.topology.document import Settings, Source, as_mapping, path_of
 from marcnet.topology.experiment import Experiment
 from marcnet.topology.resolved import Topology
 
@@ -74,7 +74,7 @@ class Training(Run):
 
 
 def train(
-    file: api.Location,
+    file: Source,
     set: Settings = (),
     out: api.Location | None = None,
     *,
@@ -96,8 +96,8 @@ def train(
     topology = Experiment(file, seed | settings | {"run.training": True}).topology()
     if not learners(topology):
         raise InputError(
-            f"{file}: no agent learns; add `--set defaults.behavior=d-ddpg`, or give an agent "
-            'fault = "learnable"'
+            f"{path_of(file)}: no agent learns; add `--set defaults.behavior=d-ddpg`, or give "
+            'an agent fault = "learnable"'
         )
     usual = earlier.planned if earlier else max(STEPS, topology.run.rounds or 0)
     topology = for_training(topology, steps or settings.get("run.rounds") or usual, earlier)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from marcnet.errors import InputError, require, suggest
-from marcnet.topology.document import Settings
+from marcnet.topology.document import Settings, Source
 
 SECTIONS = ("latency", "throughput", "scaling", "timer")
 TRANSPORTS = ("ipc", "tcp", "curve")
@@ -19,7 +19,7 @@ Report = dict[str, list[Row]]
 
 
 def bench(
-    file: str | Path | None = None,
+    file: Source | None = None,
     set: Settings = (),
     *,
     only: Sequence[str] = SECTIONS,

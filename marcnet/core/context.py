@@ -1,6 +1,7 @@
 """What a behavior knows of its agent and its run. None of it changes from step to step."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, get_type_hints
 
 from marcnet.core.arrays import Array
@@ -26,6 +27,7 @@ class Context:
     name: Any = ""
     senders: Any = ()
     receivers: Any = ()
+    edges: Mapping[str, Array] = field(default_factory=dict)  # the graph's data on incoming links
     pinned: Any = None  # which senders the topology says to trust
     truly_faulty: Any = None  # which senders have a fault: for oracle baselines, not real laws
     led: bool = False  # whether some pinned agent, a sender or not, may move
@@ -37,6 +39,7 @@ class Shortcuts:
     name: Any
     senders: Any
     receivers: Any
+    edges: Mapping[str, Array]
     pinned: Array
     shape: tuple[int]
     batch: tuple[int, ...]

@@ -2,6 +2,7 @@
 
 import copy
 import typing
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, NewType
@@ -66,10 +67,18 @@ def build(plugin: Plugin, context: Context) -> Behavior:
     return behavior
 
 
+def names_code(hint: Any) -> bool:
+    """Whether a parameter of this type is given as "file.py:name"."""
+    parts = typing.get_args(hint) if type(None) in typing.get_args(hint) else (hint,)
+    return any(part is Code or (typing.get_origin(part) or part) is Callable for part in parts)
+
+
 def construct(cls: type, value: Any) -> Any:
     """Make a value of a type that TOML and JSON lack."""
     if cls is Path:
         return Path(value)
     if (typing.get_origin(cls) or cls) is np.ndarray:
         return np.array(value)
+    if (typing.get_origin(cls) or cls) is Callable and ":" in str(value):
+        return load(value)
     raise TypeError(f"a topology file cannot give a {cls.__name__}")

@@ -1,7 +1,6 @@
 """`marcnet deploy`."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from marcnet.errors import RunError
@@ -10,7 +9,7 @@ from marcnet.fleet.install import Fleet, Outcome
 from marcnet.fleet.startup import check_bootable, startups
 from marcnet.runtime.blocking import complete
 from marcnet.runtime.checks import check_runnable
-from marcnet.topology.document import Settings
+from marcnet.topology.document import Settings, Source
 from marcnet.topology.experiment import Experiment
 from marcnet.topology.resolved import Topology
 
@@ -18,7 +17,7 @@ Progress = Callable[[str, str], None]  # gets a host, and what is being done for
 
 
 def deploy(
-    file: str | Path,
+    file: Source,
     set: Settings = (),
     *,
     boot: bool | None = None,

@@ -25,10 +25,10 @@ from marcnet.records.summary import measured_rate
 from marcnet.runtime.blocking import complete
 from marcnet.runtime.control import Failure, Report
 from marcnet.runtime.roster import ABSENT, UNREACHABLE, Roster
-from marcnet.topology.document import Settings
+from marcnet.topology.document import Settings, Source
 
 
-def logs(target: str | Path, set: Settings = ()) -> dict[str, Any]:
+def logs(target: Source, set: Settings = ()) -> dict[str, Any]:
     """Fetch what the hosts of a topology file or a run folder have logged, and leave them running.
 
     A host that fails is a RunError, once the others are done.

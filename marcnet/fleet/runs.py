@@ -22,7 +22,7 @@ from marcnet.records import upgrades
 from marcnet.records.folder import Manifest, read_json
 from marcnet.records.log import writing
 from marcnet.runtime.control import Alive, Bound, Failure, Reply, read_reply
-from marcnet.topology.document import Settings
+from marcnet.topology.document import Settings, Source
 from marcnet.topology.resolved import Topology
 
 
@@ -77,11 +77,11 @@ def trusted_replies(lines: Collection[bytes], topology: Topology, host: str) -> 
             yield reply
 
 
-def topology_of(target: str | Path, settings: Settings) -> Topology:
+def topology_of(target: Source, settings: Settings) -> Topology:
     """That of a file, or of a run folder, which is then known again if it was moved."""
     from marcnet.topology.experiment import Experiment
 
-    if not Path(target).is_dir():
+    if not (isinstance(target, str | Path) and Path(target).is_dir()):
         return Experiment(target, settings).topology()
     if name := name_of(Path(target)):
         _link(name, Path(target))

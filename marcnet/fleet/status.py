@@ -1,7 +1,6 @@
 """`marcnet status`."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from marcnet.fleet import runs
@@ -11,11 +10,11 @@ from marcnet.fleet.reach import Machine, blocked
 from marcnet.runtime.blocking import complete
 from marcnet.runtime.control import Report
 from marcnet.runtime.roster import Roster
-from marcnet.topology.document import Settings
+from marcnet.topology.document import Settings, Source
 from marcnet.topology.resolved import Topology
 
 
-def status(target: str | Path, set: Settings = ()) -> dict[str, Any]:
+def status(target: Source, set: Settings = ()) -> dict[str, Any]:
     """The hosts of a topology file or a run folder: their installs, their runs and their links.
 
     It changes nothing. Hosts that do not answer are under `errors`.

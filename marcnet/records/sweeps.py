@@ -36,10 +36,11 @@ class SweepPlan(Struct):
     seed: int
     trials: int
     settings: dict[str, Any]
-    cells: list[dict[str, Any]]
+    cells: list[dict[str, Any]]  # each one's settings, or their labels
     job_sizes: list[int]  # for each cell
     fingerprint: str  # of the resolved topologies and the files that they read
     seeks_agreement: bool = True  # otherwise tables and figures show the metrics alone
+    labelled: dict[str, dict[str, Any]] = {}  # by axis, the setting behind each label
 
     def jobs(self) -> Iterator[tuple[int, range]]:
         for cell, size in enumerate(self.job_sizes):

@@ -5,6 +5,7 @@ from marcnet.topology.catalog import check_admission
 from marcnet.topology.footprint import check_memory
 from marcnet.topology.resolved import Topology
 from marcnet.transport.endpoints import Endpoints
+from marcnet.usercode.snapshot import has_a_name
 
 MAX_AGENTS = 5000
 
@@ -19,7 +20,7 @@ def check_runnable(topology: Topology) -> None:
         raise InputError(f"{topology.source}: agents: all are external, so there is nothing to run")
     far = (topology.role(agent) for agents in topology.hosts.values() for agent in agents)
     references = {plugin.reference for role in far for plugin in role.plugins}
-    if any(each.startswith("__main__:") or "<locals>" in each for each in references):
+    if any(each.startswith("__main__:") or not has_a_name(each) for each in references):
         raise InputError(
             f"{topology.source}: other hosts cannot see a class that a script or a notebook "
             'defines; put it in a file, and name it as "file.py:Class"'

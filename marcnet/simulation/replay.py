@@ -27,6 +27,7 @@ from marcnet.topology.catalog import Catalog, check_admission
 from marcnet.topology.document import Document
 from marcnet.topology.population import Population
 from marcnet.topology.resolved import Topology
+from marcnet.usercode.snapshot import has_a_name
 
 TOLERANCE = 1e-9  # relative; machines differ in the last digits of exp and the like
 
@@ -52,6 +53,8 @@ class Replay:
 def replay_run(run: Run, behavior: Any, out: str | Path | None) -> Replay:
     # The code as it is now, not as it was: a stored run is a test of it.
     code = usercode.Snapshot.beside(run.topology.source)
+    at_hand = run.topology.code.objects if run.topology.code else {}
+    code.objects.update({name: each for name, each in at_hand.items() if not has_a_name(name)})
     topology = replace(run.topology, code=code)
     if topology.run.record_every > 1:
         raise InputError(f"{run.folder}: a thinned log cannot be replayed; set run.record_every=1")

@@ -1,9 +1,9 @@
 """Many trials over a grid of settings, kept in a folder from which they can be resumed."""
 
-import itertools
 import math
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -19,10 +19,12 @@ from marcnet.records.folder import FORMAT, create_folder, read_json, write_json
 from marcnet.records.sweeps import Sweep, SweepPlan, part_path
 from marcnet.runtime import linux
 from marcnet.simulation.attempts import TRIED_ROUNDS, would_batch
+from marcnet.simulation.grid import Cells, grid
 from marcnet.simulation.simulator import check_simulable
 from marcnet.simulation.single import Progress
 from marcnet.simulation.trials import Job
 from marcnet.simulation.workers import run_jobs
+from marcnet.topology.document import Source, path_of
 from marcnet.topology.experiment import Experiment
 from marcnet.topology.footprint import bytes_needed, how_many_fit
 from marcnet.topology.resolved import Topology, to_plain
@@ -30,7 +32,6 @@ from marcnet.usercode import Snapshot
 from marcnet.usercode.fingerprint import fingerprint
 
 MAX_TRIALS = 10_000_000
-MAX_CELLS = 10_000
 
 # Agents in one job: enough to hide NumPy's overhead, few enough to stay in the cache.
 # A user's class gets more, to hide the cost of the member that also steps alone.
@@ -40,9 +41,9 @@ _SLOW = 100_000  # steps of single agents, which take some seconds
 
 
 def run_sweep(
-    file: Path,
+    file: Source,
     trials: int,
-    vary: Mapping[str, Sequence[Any] | None],
+    vary: Mapping[str, Iterable[Any] | None],
     settings: dict[str, Any],
     out: str | Path | None,
     workers: int | None,
@@ -57,9 +58,12 @@ def run_sweep(
         require("--cluster", "cluster", "distributed")
     plan_path = Path(out or "") / "sweep.json"
     earlier = read_json(plan_path, SweepPlan) if out and plan_path.exists() else None
-    code = Snapshot.beside(file)  # one reading of the user's code serves every cell
+    path = path_of(file)
+    code = Snapshot.beside(path)  # one reading of the user's code serves every cell
     settings = code.adopt(settings)
-    cells = _cells(file, settings, code.adopt(vary), code)
+    if vary.get("case", ()) is None:
+        vary = {**vary, "case": list(Experiment(file, settings, code).file.cases)}
+    cells, labels = grid(vary, code)
     # One seed for all cells, so that they meet the same draws.
     first = Experiment(file, settings | cells[0], code)
     seed = earlier.seed if earlier and first.file.seed is None else first.seed
@@ -74,14 +78,15 @@ def run_sweep(
     plan = SweepPlan(
         FORMAT,
         marcnet.__version__,
-        str(file.absolute()),
+        str(path.absolute()),
         seed,
         trials,
         settings,
-        cells,
+        labels,
         [_job_size(*each, trials, len(cells)) for each in zip(experiments, samples, strict=True)],
         _fingerprint(experiments, samples, files, code),
         any(sample.seeks_agreement for sample in samples),
+        _behind_labels(cells, labels),
     )
     if earlier and earlier.format < FORMAT:
         raise InputError(
@@ -92,9 +97,10 @@ def run_sweep(
             f"{out} holds a sweep with other trials, settings or files; name another --out"
         )
     if earlier:
-        folder, plan = plan_path.parent, earlier
+        folder, plan = plan_path.parent, replace(earlier, cells=labels, labelled=plan.labelled)
     else:
-        folder = create_folder(out, f"{file.stem}-sweep.toml", inner="parts")
+        folder = create_folder(out, f"{path.stem}-sweep.toml", inner="parts")
+    if plan != earlier:
         write_json(folder / "sweep.json", plan)
 
     missing = [
@@ -129,19 +135,12 @@ def run_sweep(
     return sweep
 
 
-def _cells(
-    file: Path, settings: dict[str, Any], vary: Mapping[str, Sequence[Any] | None], code: Snapshot
-) -> list[dict[str, Any]]:
-    axes = {}
-    for key, values in vary.items():
-        if values is None and key == "case":
-            values = list(Experiment(file, settings, code).file.cases)
-        if values is None or isinstance(values, str) or not len(values):
-            raise InputError(f"--vary {key}: has no values; write --vary KEY=A,B")
-        axes[key] = list(values)
-    if math.prod(map(len, axes.values())) > MAX_CELLS:
-        raise InputError(f"--vary: the grid is over the limit of {MAX_CELLS:,} cells")
-    return [dict(zip(axes, cell, strict=True)) for cell in itertools.product(*axes.values())]
+def _behind_labels(cells: Cells, labels: Cells) -> dict[str, dict[str, Any]]:
+    values = defaultdict[str, dict[str, Any]](dict)
+    for cell, shown in zip(cells, labels, strict=True):
+        for key in (key for key in cell if shown[key] is not cell[key]):
+            values[key][str(shown[key])] = cell[key]
+    return dict(values)
 
 
 def _job_size(experiment: Experiment, topology: Topology, trials: int, cells: int) -> int:

@@ -14,11 +14,13 @@ import numpy as np
 from marcnet import usercode
 from marcnet.core.behavior import Behavior
 from marcnet.core.context import Context
-from marcnet.core.plugins import Code, build, overrides, parameter_table
+from marcnet.core.edges import NoEdgeData
+from marcnet.core.plugins import build, names_code, overrides, parameter_table
 from marcnet.core.settings import Phase, Plugin, Window
 from marcnet.errors import InputError, suggest
 from marcnet.topology.conformance import check_class
 from marcnet.topology.document import Document
+from marcnet.topology.edge_data import check_edges, edges_into
 from marcnet.topology.resolved import Topology
 from marcnet.topology.schema import Choice, validate
 
@@ -58,16 +60,15 @@ class Catalog:
             raise InputError(f"{key}: {kind} must be a subclass of marcnet.Behavior")
         try:
             check_class(cls, parameters, group == "fault", key)
-            table = validate(parameters, parameter_table(usercode.load(reference)), key)
+            schema = parameter_table(usercode.load(reference))
+            self._find_code(parameters, schema, key)
+            table = validate(parameters, schema, key)
         except (TypeError, NameError) as error:
             raise InputError(f"{key}: a typed field of {kind} cannot be used: {error}") from None
         paths = []
         for field in msgspec.structs.fields(table):
             name, value = field.name, getattr(table, field.name)
-            if name in parameters and field.type in (Code, Code | None):
-                parameters[name] = self.reference(value, f"{key}.{name}")
-                self.load(parameters[name], f"{key}.{name}")
-            elif isinstance(value, Path):
+            if isinstance(value, Path):
                 parameters[name] = str(self._document.locate(parameters.get(name, str(value))))
                 paths.append(name)
         plugin = Plugin(kind, reference, parameters)
@@ -84,6 +85,12 @@ class Catalog:
         if size is not None:
             self.state_sizes.setdefault(size, key)
         return plugin
+
+    def _find_code(self, parameters: dict[str, Any], table: Any, key: str) -> None:
+        for field in msgspec.structs.fields(table):
+            if names_code(field.type) and isinstance(text := parameters.get(field.name), str):
+                parameters[field.name] = self.reference(text, f"{key}.{field.name}")
+                self.load(parameters[field.name], f"{key}.{field.name}")
 
     def phases(self, fault: Choice | list[Choice] | None, key: str) -> tuple[Phase, ...]:
         if fault is None or fault == "none":
@@ -127,7 +134,7 @@ class Catalog:
         except (Exception, SystemExit) as error:
             source, _, name = reference.rpartition(":")
             if isinstance(error, AttributeError) and error.name == name:
-                classes = (n for n, item in vars(error.obj).items() if isinstance(item, type))
+                classes = (n for n, item in vars(error.obj).items() if callable(item))
                 raise InputError(
                     f"{key}: {source} has no {name}; {suggest(name, classes)}"
                 ) from None
@@ -142,7 +149,7 @@ class Catalog:
 def _refusal(key: str) -> Iterator[None]:
     try:
         yield
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, NoEdgeData) as error:
         raise InputError(f"{key}: {error}") from None
     except (Exception, SystemExit) as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
@@ -155,10 +162,13 @@ def check_admission(topology: Topology) -> None:
     topology.use_code()
     for number, role in enumerate(topology.roles):
         context = topology.context(role)
+        agents = np.flatnonzero((topology.role_of == number) & ~topology.external)
+        check_edges(topology, role, agents)
         for behavior in (build(plugin, context) for plugin in role.plugins):
             if not overrides(behavior, "admit"):
                 continue
-            for agent in np.flatnonzero((topology.role_of == number) & ~topology.external).tolist():
+            for agent in agents.tolist():
+                behavior.edges = edges_into(topology, agent)
                 with _refusal(f"{topology.source}: agents.{names[agent]}"):
                     behavior.admit(names[agent], tuple(names[i] for i in graph.senders_of(agent)))
 

@@ -68,7 +68,7 @@ def _mistakes(cls: type, parameters: dict[str, Any], is_fault: bool) -> Iterator
             yield f".{parameter}: must be finite, to be stored; try 1e100"
     for field in msgspec.structs.fields(table):
         unset = field.default is msgspec.UNSET and field.name not in parameters
-        if unset and field.name not in _assigned(cls):
+        if unset and field.name not in assigned(cls):
             yield f".{field.name}: {name} has no default for it; set it, or give it one"
 
     for attribute, value in own.items():
@@ -89,7 +89,7 @@ def _is_mutable(value: Any) -> bool:
     return isinstance(value, _MUTABLE) or any(hasattr(type(value), mark) for mark in marks)
 
 
-def _assigned(cls: type) -> set[str]:
+def assigned(cls: type) -> set[str]:
     """The attributes that the class's methods assign: a type given to one declares no parameter."""
     members = (member for base in cls.__mro__ for member in vars(base).values())
     codes = [f.__code__ for f in map(inspect.unwrap, members) if inspect.isfunction(f)]

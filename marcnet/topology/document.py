@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from marcnet.errors import InputError, check_utf8, suggest
+from marcnet.topology.objects import plain
 
 MAX_FILE_BYTES = 64 * 2**20
 MAX_DEPTH = 32
 _TOO_DEEP = f"has lists or tables nested more than {MAX_DEPTH} deep"
 
 Settings = Mapping[str, Any] | Iterable[str]
+Source = str | Path | Mapping[str, Any]  # a topology file, or a dict in its shape
 
 # Setting one key of a group replaces the others.
 _RIVALS = {"run": {"rounds", "duration"}, "graph": {"edges", "file", "generator"}}
@@ -36,13 +38,23 @@ class Document:
         return Path(os.path.normpath(beside.absolute()))
 
 
-def read_document(path: Path, settings: Settings = ()) -> Document:
+def path_of(source: Source) -> Path:
+    """A dict stands for a file in the working folder."""
+    if not isinstance(source, Mapping | str | os.PathLike):
+        raise InputError(
+            f"an experiment is a topology file or a dict in its shape, not a "
+            f'{type(source).__name__}; a graph goes into one, as in {{"graph": graph}}'
+        )
+    return Path("experiment" if isinstance(source, Mapping) else source)
+
+
+def _read_tables(path: Path) -> dict[str, Any]:
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_FILE_BYTES + 1)
         if len(text) > MAX_FILE_BYTES:
             raise InputError("is over the limit of 64 MiB; put a large graph in `graph.file`")
-        tables = tomllib.loads(text)
+        return tomllib.loads(text)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -53,6 +65,11 @@ def read_document(path: Path, settings: Settings = ()) -> Document:
         raise InputError(_TOO_DEEP) from None
     except ValueError as error:  # a null byte in the path, or a number of thousands of digits
         raise InputError(f"cannot be read: {error}") from None
+
+
+def read_document(source: Source, settings: Settings = ()) -> Document:
+    path = path_of(source)
+    tables = plain(source) if isinstance(source, Mapping) else _read_tables(path)
     _check_depth(tables)
     changes = as_mapping(settings)
     case, cases = changes.get("case", tables.get("case")), tables.get("cases", {})
@@ -64,7 +81,7 @@ def read_document(path: Path, settings: Settings = ()) -> Document:
     for key in sorted(changes, key=lambda key: len(_split_key(key))):  # a table, then its parts
         _assign(tables, _split_key(key), changes[key])
     _check_depth(tables)
-    check_utf8(*_texts(changes))
+    check_utf8(*_texts([changes, tables if isinstance(source, Mapping) else {}]))
     return Document(path, tables, repr(list(changes.values())))
 
 
@@ -150,19 +167,6 @@ def _split_key(key: str) -> list[str]:
         ((part, table),) = table.items()
         parts.append(part)
     return parts
-
-
-def plain(value: Any) -> Any:
-    """Python callers may pass paths, tuples and NumPy values. A class stays as it is."""
-    if isinstance(value, type):
-        return value
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | range):
-        return [plain(item) for item in value]
-    if isinstance(value, Path):
-        return str(value.absolute())
-    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _merge(tables: dict[str, Any], parts: list[str], value: Any) -> None:

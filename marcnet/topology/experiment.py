@@ -2,7 +2,7 @@
 
 import math
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +19,7 @@ from marcnet.core.settings import LinkEffects, Role, RunSettings
 from marcnet.errors import InputError, check_utf8
 from marcnet.topology import devices
 from marcnet.topology.catalog import Catalog, as_table
-from marcnet.topology.document import Settings, as_mapping, read_document
+from marcnet.topology.document import Settings, Source, as_mapping, path_of, read_document
 from marcnet.topology.events import (
     agent_events,
     arc_indices,
@@ -29,6 +29,7 @@ from marcnet.topology.events import (
     round_of,
 )
 from marcnet.topology.graph import Graph
+from marcnet.topology.objects import plain
 from marcnet.topology.placement import place_faults
 from marcnet.topology.resolved import Site, Start, Topology
 from marcnet.topology.schema import (
@@ -61,15 +62,16 @@ def _naming(path: Path) -> Iterator[None]:
 
 class Experiment:
     def __init__(
-        self, file: str | Path, settings: Settings = (), code: usercode.Snapshot | None = None
+        self, file: Source, settings: Settings = (), code: usercode.Snapshot | None = None
     ) -> None:
         """Several experiments share one snapshot of the user's code if they are given it."""
-        self.path = Path(file)
+        self.path = path_of(file)
         check_utf8(self.path.absolute(), Path.cwd())
         self.code = code or usercode.Snapshot.beside(self.path)
         usercode.use(self.code)
         with _naming(self.path):
-            self.document = read_document(self.path, self.code.adopt(as_mapping(settings)))
+            source = self.code.adopt(plain(file)) if isinstance(file, Mapping) else file
+            self.document = read_document(source, self.code.adopt(as_mapping(settings)))
             shared = (f"{kind}s" for kind in devices.installed())
             self.file = validate(self.document.tables, with_tables(FileTable, *shared), "")
             self.seed = secrets.randbelow(2**31) if self.file.seed is None else self.file.seed

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,21 @@ def natural_order(name: str) -> tuple[int, int, str]:
     return (0, len(name), name) if name.isascii() and name.isdigit() else (1, 0, name)
 
 
+def _attributes(edges: Sequence[Sequence[Any]]) -> dict[str, Floats]:
+    columns: dict[str, Floats] = {}
+    for row, edge in enumerate(edges):
+        data = edge[2] if len(edge) > 2 else {}
+        for name, value in (data if isinstance(data, dict) else {"weight": data}).items():
+            if name not in columns:
+                columns[name] = np.full((len(edges), *np.shape(value)), np.nan)
+            if np.shape(value) != columns[name].shape[1:]:
+                raise InputError(
+                    f"{name!r} has another length from {edge[0]} to {edge[1]} than on other edges"
+                )
+            columns[name][row] = value
+    return columns
+
+
 @dataclass(frozen=True, eq=False)
 class Graph:
     """A directed graph in one canonical order, so that how it was written changes no result.
@@ -42,20 +57,24 @@ class Graph:
     receivers: Indices
     self_loops: int = 0  # how many were dropped
     repeated_edges: int = 0
-    # Weights and other numbers, one for each arc; NaN where an arc has none, or several.
+    # Weights and other numbers, (arcs,) or (arcs, k); NaN where an arc has none, or several.
     attributes: dict[str, Floats] = field(default_factory=dict)
     reading: str = ""  # how its file was read, in one line
 
     @classmethod
     def from_edges(
-        cls, edges: Iterable[Sequence[object]], nodes: Iterable[object] = (), directed: bool = True
+        cls, edges: Iterable[Sequence[Any]], nodes: Iterable[object] = (), directed: bool = True
     ) -> Self:
-        """Build from (sender, receiver) names; `nodes` adds those that no edge mentions."""
-        ends = [str(end) for edge in edges for end in edge]
+        """Build from (sender, receiver) names; `nodes` adds those that no edge mentions.
+
+        An edge's third entry is its weight, or a table of its attributes.
+        """
+        edges = list(edges)
+        ends = [str(end) for edge in edges for end in edge[:2]]
         names = sorted({*ends, *map(str, nodes)}, key=natural_order)
         index = {name: i for i, name in enumerate(names)}
         pairs = np.array([index[end] for end in ends], dtype=np.intp).reshape(-1, 2)
-        return cls.from_indices(names, pairs[:, 0], pairs[:, 1], directed)
+        return cls.from_indices(names, pairs[:, 0], pairs[:, 1], directed, _attributes(edges))
 
     @classmethod
     def from_indices(
@@ -81,7 +100,7 @@ class Graph:
         if attributes:
             order = np.argsort(codes)
             for name, given in attributes.items():
-                values = np.tile(given[proper], copies)[order]
+                values = np.concatenate([given[proper]] * copies)[order]
                 low, high = np.fmin.reduceat(values, firsts), np.fmax.reduceat(values, firsts)
                 merged[name] = np.where((low == high) & np.isfinite(low), low, np.nan)
         arcs = ranked[firsts]
@@ -90,12 +109,15 @@ class Graph:
 
     def with_arcs(self, senders: Indices, receivers: Indices) -> Self:
         """This graph with more arcs. Those that are new have NaN for every attribute."""
-        unknown = np.full(len(senders), np.nan)
+        attributes = {
+            name: np.concatenate([old, np.full((len(senders), *old.shape[1:]), np.nan)])
+            for name, old in self.attributes.items()
+        }
         more = self.from_indices(
             self.names,
             np.concatenate([self.senders, senders]),
             np.concatenate([self.receivers, receivers]),
-            attributes={name: np.append(old, unknown) for name, old in self.attributes.items()},
+            attributes=attributes,
         )
         return replace(
             more,

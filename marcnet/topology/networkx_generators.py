@@ -9,6 +9,7 @@ from typing import Any
 
 from marcnet.errors import InputError
 from marcnet.topology.graph import Graph, check_size
+from marcnet.topology.objects import graph_table
 
 # Parameters that take Python objects, or only label the result.
 NOT_FROM_A_FILE = frozenset(
@@ -139,11 +140,10 @@ def build(kind: str, arguments: dict[str, Any], directed: bool | None) -> Graph:
         raise InputError("these parameters give a graph with no nodes")
     if directed and not network.is_directed():
         raise InputError("its edges work both ways; remove directed = true")
-    # Lattices label their nodes with coordinates.
-    labels = sorted(network) if isinstance(next(iter(network)), tuple) else None
-    name = {node: i for i, node in enumerate(labels)} if labels else {n: n for n in network}
-    edges = ((name[sender], name[receiver]) for sender, receiver in network.edges())
-    return Graph.from_edges(edges, name.values(), network.is_directed() and directed is not False)
+    table = graph_table(network)
+    return Graph.from_edges(
+        table["edges"], table["nodes"], table["directed"] and directed is not False
+    )
 
 
 def _check_ranges(kind: str, arguments: dict[str, Any]) -> None:

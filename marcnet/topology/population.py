@@ -11,6 +11,7 @@ from marcnet.core.arrays import Array
 from marcnet.core.plugins import build, is_batch_safe
 from marcnet.core.randomness import derive, signed, text_keys, trial_keys
 from marcnet.core.settings import AgentConfig, LinkEffects, Role
+from marcnet.topology.edge_data import edges_of
 from marcnet.topology.events import round_of
 from marcnet.topology.resolved import Topology
 
@@ -55,6 +56,10 @@ class Population:
         self._first_arc = np.cumsum(self.degree) - self.degree
         self._first_outgoing = np.cumsum(self.audience) - self.audience
         self._outgoing: Array | None = None
+        self._attributes = {
+            name: np.concatenate([each.graph.attributes[name] for each in topologies])
+            for name in first.graph.attributes
+        }
 
         self._trial_keys = trial_keys(first.seed, np.array([each.trial for each in topologies]))
         self._name_keys = name_keys
@@ -128,6 +133,7 @@ class Population:
             name=self.names[members],
             senders=names(self.names[senders]),
             receivers=names(self.names[receivers]),
+            edges=edges_of(role, self._attributes, arcs, self.names[senders]),
             pinned=self.pinned[senders],
             truly_faulty=self.faulty[senders],
             led=self._led,

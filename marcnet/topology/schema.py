@@ -61,8 +61,14 @@ class GraphColumns(Table, frozen=True):
     z: Column | None = None
 
 
+class Edge(Table, frozen=True, array_like=True):
+    sender: Name
+    receiver: Name
+    data: float | dict[str, float | list[float]] = {}  # the weight, or attributes by name
+
+
 class GraphTable(Table, frozen=True):
-    edges: list[tuple[Name, Name]] | None = None
+    edges: list[Edge] | None = None
     file: str | None = None
     generator: Choice | None = None
     nodes: list[Name] = []

@@ -1,5 +1,7 @@
 """The graph that a `[graph]` table describes."""
 
+from msgspec.structs import astuple
+
 from marcnet.errors import InputError
 from marcnet.topology.catalog import as_table
 from marcnet.topology.document import Document
@@ -40,4 +42,5 @@ def _read(table: GraphTable, document: Document, seed: int) -> Graph:
         if not isinstance(kind, str):
             raise InputError('needs a kind, as in { kind = "ring", n = 10 }')
         return generate(kind, parameters, seed, table.directed)
-    return Graph.from_edges(table.edges or [], table.nodes, table.directed is not False)
+    edges = map(astuple, table.edges or [])
+    return Graph.from_edges(edges, table.nodes, table.directed is not False)

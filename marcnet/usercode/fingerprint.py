@@ -1,8 +1,9 @@
-"""A text that changes when a class does, for a class that has no file, as in a notebook."""
+"""A text that changes when a class or function does, for one that has no file, as in a notebook."""
 
 import pickle
 from collections.abc import Iterator
-from types import CodeType, FunctionType, ModuleType
+from functools import partial
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from marcnet.usercode.snapshot import is_installed
@@ -21,6 +22,12 @@ def fingerprint(value: Any, seen: set[int] | None = None) -> Iterator[bytes]:
             seen.add(id(value))
             for part in _parts(value):
                 yield from fingerprint(part, seen)
+    elif isinstance(value, partial):
+        for part in (value.func, *value.args, *value.keywords, *value.keywords.values()):
+            yield from fingerprint(part, seen)
+    elif isinstance(value, MethodType):
+        yield from fingerprint(value.__func__, seen)
+        yield from fingerprint(value.__self__, seen)
     elif isinstance(value, CodeType):
         yield value.co_code + repr(value.co_names).encode()
         for constant in value.co_consts:
@@ -28,6 +35,8 @@ def fingerprint(value: Any, seen: set[int] | None = None) -> Iterator[bytes]:
     elif isinstance(value, set | frozenset):
         yield repr(sorted(map(repr, value))).encode()
     else:
+        if callable(value):  # a pickle holds only the name of its class
+            yield from fingerprint(type(value), seen)
         try:
             yield pickle.dumps(value)
         except Exception:
@@ -37,10 +46,11 @@ def fingerprint(value: Any, seen: set[int] | None = None) -> Iterator[bytes]:
 def _parts(value: type | FunctionType) -> list[Any]:
     if isinstance(value, type):
         members = (each for each in vars(value).items() if not each[0].startswith("__"))
-        return [*value.__bases__, value.__init__, *(part for each in members for part in each)]  # type: ignore[misc]
+        special = (vars(value).get(name) for name in ("__init__", "__call__"))
+        return [*value.__bases__, *special, *(part for each in members for part in each)]
     used = (value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__)
     cells = (cell.cell_contents for cell in value.__closure__ or ())
-    return [value.__code__, value.__defaults__, *used, *cells]
+    return [value.__code__, value.__defaults__, value.__kwdefaults__, *used, *cells]
 
 
 def _names(code: CodeType) -> Iterator[str]:

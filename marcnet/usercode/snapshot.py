@@ -6,10 +6,11 @@ import re
 import site
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
+from types import MethodType
 from typing import Any
 
 from msgspec import Struct, field
@@ -35,22 +36,29 @@ class Snapshot(Struct, dict=True):
         return {}
 
     def adopt(self, value: Any) -> Any:
-        """The same settings, with a reference in place of each class."""
+        """The same settings, with a reference in place of each class and function."""
         if isinstance(value, Mapping):
             return {key: self.adopt(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self.adopt(item) for item in value]
-        if not isinstance(value, type):
+        if not callable(value):
             return value
-        reference = f"{value.__module__}:{value.__qualname__}"
-        if not is_installed(value.__module__.partition(".")[0]) or "<locals>" in reference:
+        named = value.__func__ if isinstance(value, MethodType) else value
+        while isinstance(named, partial):
+            named = named.func
+        named = named if hasattr(named, "__qualname__") else type(named)
+        module = getattr(named, "__module__", None) or "__main__"
+        reference = f"{module}:{named.__qualname__}"
+        if named is not value:
+            reference += "(…)"
+        if not (is_installed(module.partition(".")[0]) and has_a_name(reference)):
             while self.objects.setdefault(reference, value) is not value:
-                reference += "'"  # another class of the same name, as a factory makes them
+                reference += "'"  # another of the same name, as a factory makes them
         return reference
 
-    def pack(self) -> None:
-        """Make `objects` fit to go to another process."""
-        for reference in self.objects.keys() - self.pickled.keys():
+    def pack(self, but: str | None = None) -> None:
+        """Make `objects` fit to go to another process, but for one that stays here."""
+        for reference in self.objects.keys() - self.pickled.keys() - {but}:
             self.pickled[reference] = _by_value(reference, self.objects[reference])
 
     def moved(self, move: Callable[[str], str]) -> "Snapshot":
@@ -97,6 +105,11 @@ class Snapshot(Struct, dict=True):
         bare = folder / name
         known = any(Path(path).is_relative_to(bare) for path in self.sources)
         return bare if known or bare.is_dir() else None
+
+
+def has_a_name(reference: str) -> bool:
+    """Whether its module could give it by name, unlike a lambda or what a function defines."""
+    return all(part.isidentifier() for part in reference.rpartition(":")[2].split("."))
 
 
 def package_folder(found: Path) -> Path | None:
