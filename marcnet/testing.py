@@ -4,6 +4,7 @@ def test_midpoint():
     marcnet.testing.check_behavior(Midpoint, gain=0.3)
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from marcnet.core.arrays import Array
 from marcnet.core.behavior import Behavior, Fault
 from marcnet.core.context import Context
 from marcnet.core.message import Message
-from marcnet.core.plugins import build, is_batch_safe
+from marcnet.core.overheard import Overheard
+from marcnet.core.plugins import build, is_batch_safe, omniscient_faults
 from marcnet.core.settings import Phase, Plugin, Role, RunSettings, Window
 from marcnet.errors import InputError
 from marcnet.topology.conformance import check_class
@@ -97,7 +99,9 @@ def _play(population: Population, trials: Array, situation: str) -> Array:
     members = np.asarray(population.first_member[trials])
     shown, draws = [], np.random.default_rng(0)
     try:
-        agent = Agent(population.config(members))
+        config = population.config(members)
+        overhear = partial(_overheard, population, members, trials, draws)
+        agent = Agent(config, overhear=overhear if omniscient_faults(config.role) else None)
         degree, size, batch = len(agent.config.senders), len(agent.state), trials.shape
         for round in range(_ROUNDS):
             payload = np.zeros((degree, agent.layout.width, *batch))
@@ -123,6 +127,15 @@ def _play(population: Population, trials: Array, situation: str) -> Array:
         hint = "; the inbox must be left unchanged" if "read-only" in str(error) else ""
         raise AssertionError(f"{situation} raised {error!r}{hint}") from error
     return np.concatenate(shown)
+
+
+def _overheard(
+    population: Population, members: Array, trials: Array, draws: np.random.Generator
+) -> Overheard:
+    honest, names, faulty = population.honest_beside(members)
+    usable = draws.random((len(honest), _TRIALS)) < 0.7
+    values = draws.random((len(honest), population.topologies[0].size, _TRIALS)) * usable[:, None]
+    return Overheard(names, faulty, values[..., trials], usable[..., trials], {})
 
 
 def _rows(part: Any, batch: tuple[int, ...]) -> Array:

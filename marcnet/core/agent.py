@@ -18,6 +18,7 @@ from marcnet.core.behavior import Behavior, Fault
 from marcnet.core.inbox import Inbox, Layout
 from marcnet.core.mailbox import Mailbox
 from marcnet.core.message import Forgery, Message, checked, layout_of
+from marcnet.core.overheard import Overhear
 from marcnet.core.plugins import build, is_built_in, overrides
 from marcnet.core.randomness import Draws, Generator, per_component
 from marcnet.core.settings import AgentConfig, Plugin
@@ -42,10 +43,18 @@ class Agent:
     layout: Layout
     _state: Array
 
-    def __init__(self, config: AgentConfig, first_round: int = 0, counting: bool = True) -> None:
+    def __init__(
+        self,
+        config: AgentConfig,
+        first_round: int = 0,
+        counting: bool = True,
+        overhear: Overhear | None = None,
+    ) -> None:
+        """An omniscient fault needs `overhear`, which is called before each of its rounds."""
         self.config = config
         self.round = first_round
         self.inbox: Inbox | None = None
+        self._overhear, self.overheard = overhear, overhear and overhear()
         role, run = config.role, config.run
         self._circle, self._episode = run.circle, run.episode
         self._lockstep_rate = (run.rate or 1.0) if run.lockstep else None
@@ -73,7 +82,8 @@ class Agent:
             self._observe()
         except BaseException as error:
             raise self._death(error) from error
-        self.mailbox = Mailbox(config, self.layout, counting)
+        self.backlog = max(behavior.backlog for behavior in self._behaviors)
+        self.mailbox = Mailbox(config, self.layout, counting, self.backlog)
         self.mailbox.prepare(self.round + 1)
 
     @property
@@ -105,14 +115,19 @@ class Agent:
         each = (returns.results(behavior, self._shape[1:]) for behavior in self._behaviors)
         return {name: array for arrays in each for name, array in arrays.items()}
 
-    def inbox_of(self, payload: Array, age: Array, usable: Array) -> Inbox:
+    def inbox_of(
+        self, payload: Array, age: Array, usable: Array, arrivals: tuple[Array, Array] | None = None
+    ) -> Inbox:
         """The inbox of the next step, from what a mailbox once held."""
         try:
             self._follow_schedule(self.round + 1)
         except BaseException as error:
             raise self._death(error) from error
         senders, state = self.config.senders, self._state
-        return Inbox(senders, self.layout, payload, age, usable, state, circle=self._circle)
+        inbox = Inbox(senders, self.layout, payload, age, usable, state, circle=self._circle)
+        if arrivals:
+            inbox.add_arrivals(*arrivals, state, self._circle)
+        return inbox
 
     def step(self, time: float, inbox: Inbox | None = None) -> None:
         """Take the next step, on what the mailbox holds unless an inbox is given."""
@@ -121,6 +136,9 @@ class Agent:
                 self._follow_schedule(self.round + 1)
             self.round += 1
             self._choose_actor(time)
+            if self._overhear:
+                self.overheard = self._overhear()
+                self._tell_faults()
             state, actor = self._state, self.actor
             if inbox is None:
                 inbox = self.mailbox.open(state)
@@ -188,8 +206,14 @@ class Agent:
             vars(fault).update(inner=self.honest)
             if isinstance(fault, Fault):
                 fault.weights = self._no_weights
+        self._tell_faults()
         for behavior in self._behaviors:
             self._state = self._set_up(behavior, self._state, self._open)
+
+    def _tell_faults(self) -> None:
+        for _, fault in self._phases:
+            if fault.omniscient:
+                vars(fault).update(overheard=self.overheard)
 
     def _set_up(self, behavior: Behavior, state: Array, closing: ExitStack) -> Array:
         if overrides(behavior, "close"):

@@ -8,6 +8,7 @@ from marcnet.core.context import Context, Shortcuts
 from marcnet.core.hooks import OptionalHooks
 from marcnet.core.inbox import Inbox
 from marcnet.core.message import Forgery, Message
+from marcnet.core.overheard import Overheard
 from marcnet.core.randomness import Generator
 
 
@@ -60,6 +61,7 @@ class Fault(Behavior):
     steps_alone = True
     deaf: ClassVar[bool] = False  # `step` ignores its inbox, so a sweep need not fill it
     inner: Behavior
+    overheard: Overheard  # if it is `omniscient`: what the honest agents send in this round
 
     def step(self, state: Array, inbox: Inbox) -> Array:
         if len(inbox) or self.inner.steps_alone:

@@ -15,6 +15,9 @@ class OptionalHooks:
     seeks_agreement: ClassVar[bool] = True  # otherwise a summary leads with the metrics
     default_initial: ClassVar[float | None] = None  # instead of a draw, for every component
     hears: ClassVar[Literal["neighbors", "receivers", "honest"]] = "neighbors"  # links to add
+    backlog: ClassVar[int] = 0  # `inbox.arrivals` has up to this many messages of each neighbor
+    silence_means_unchanged: ClassVar[bool] = False  # so a neighbor's value never expires
+    omniscient: ClassVar[bool] = False  # a fault that is given `overheard`; only in simulation
     requirements: ClassVar[tuple[str, ...]] = ()  # packages that `deploy` installs for the class
 
     # Before a run. Raising `ValueError` refuses it.

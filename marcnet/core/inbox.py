@@ -47,9 +47,21 @@ class Inbox:
     count   how many rows are usable
     age     (neighbors,), the agent's own steps since each row arrived; 0 is new
     fields  each named field with neighbors on axis 0; zero where a neighbor has sent none
+
+    A class that sets `backlog` also gets `arrivals`.
     """
 
-    __slots__ = ("_complete", "_layout", "age", "count", "payload", "senders", "usable", "values")
+    __slots__ = (
+        "_arrivals",
+        "_complete",
+        "_layout",
+        "age",
+        "count",
+        "payload",
+        "senders",
+        "usable",
+        "values",
+    )
 
     def __init__(
         self,
@@ -87,11 +99,30 @@ class Inbox:
         inbox.payload, inbox.values = self.payload[..., column], self.values[..., column]
         inbox.age, inbox.usable = self.age[:, column], self.usable[:, column]
         inbox.count = self.count if self._complete else self.count[column]
+        if hasattr(self, "_arrivals"):
+            waves = (wave.of_member(column, senders) for wave in self._arrivals)
+            inbox._arrivals = tuple(wave for wave in waves if wave.count)
         return inbox
 
     @property
     def fields(self) -> dict[str, Array]:
         return self._layout.split_fields(frozen(self.payload))  # on demand: many steps read none
+
+    @property
+    def arrivals(self) -> "tuple[Inbox, ...]":
+        """All that came since the last step, oldest first, as inboxes of new messages alone."""
+        if not hasattr(self, "_arrivals"):
+            raise AttributeError(
+                "inbox.arrivals needs a bound in the class, such as `backlog = 16`"
+            )
+        return self._arrivals
+
+    def add_arrivals(self, payloads: Array, arrived: Array, state: Array, circle: bool) -> None:
+        age = frozen(np.zeros_like(self.age))
+        self._arrivals: tuple[Inbox, ...] = tuple(
+            Inbox(self.senders, self._layout, payload, age, usable, state, circle=circle)
+            for payload, usable in zip(payloads, frozen(arrived), strict=True)
+        )
 
     def __len__(self) -> int:
         return len(self.usable)

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from marcnet.core.arrays import Array, frozen
+from marcnet.core.backlog import Backlog
 from marcnet.core.channel import Channel, DelayLine, Rounds
 from marcnet.core.inbox import Inbox, Layout
 from marcnet.core.settings import LARGEST, AgentConfig
+from marcnet.core.tally import Tally
 
 COUNTS = (
     "received",
@@ -27,13 +29,18 @@ class Mailbox:
     A mask of None means "every link". That is the common case, and it costs no array work.
     """
 
-    def __init__(self, config: AgentConfig, layout: Layout, counting: bool = True) -> None:
+    def __init__(
+        self, config: AgentConfig, layout: Layout, counting: bool = True, backlog: int = 0
+    ) -> None:
+        """Without `counting`, only the messages received and lost are counted."""
         links = config.link_keys.shape
         self._senders, self._layout, self._circle = config.senders, layout, config.run.circle
         self._channel = channel = Channel(config, layout)
         lag = channel.longest_lag
         self._line = DelayLine(lag, layout.width, links) if lag else None
         self.delays = lag > 0
+        self._backlog = Backlog(backlog, layout.width, links) if backlog else None
+        self.near: Array | None = None  # under `links.range`, its driver says who is in range
         self._outages = sorted(config.outages, key=lambda outage: outage[0])
         self._expiry = config.expiry
         self._everyone = frozen(np.ones(links, bool))
@@ -46,9 +53,8 @@ class Mailbox:
         self._age = self._all_new
         self._counting = counting
         self._steps = 0
+        self._sent, self._received = Tally(links), Tally(links)
         # Each count is one number until the links differ, and then an array.
-        self._received: Any = 0
-        self._lost: Any = 0
         self._rejected: Any = 0
         self._steps_without_news: Any = 0
         self._steps_unusable: Any = 0
@@ -68,16 +74,19 @@ class Mailbox:
         if channel.noisy:
             payload = channel.add_noise(payload, rounds)
         kept = sent if self._up is None else _both(sent, self._up)
+        if self.near is not None:
+            kept = _both(kept, self.near)
         if channel.lossy:
             kept = _both(kept, channel.survives(rounds, sent))
-        if self._counting:
-            self._received += 1 if kept is None else kept
-            if kept is not sent and kept is not None:
-                self._lost += _both(sent, ~kept)
-            if channel.duplicates:
-                self._rejected += _both(kept, channel.is_copied(rounds))
+        self._sent.add(sent)
+        self._received.add(kept)
+        if self._counting and channel.duplicates:
+            self._rejected += _both(kept, channel.is_copied(rounds))
+        lag = channel.lag(rounds, waited) if self._line else 0
+        if self._backlog:
+            self._backlog.put(payload, lag, kept)
         if self._line:
-            self._line.put(payload, channel.lag(rounds, waited), kept)
+            self._line.put(payload, lag, kept)
         else:
             self._hold(payload, kept)
 
@@ -104,6 +113,8 @@ class Mailbox:
         """The inbox for the next step."""
         if self._line:
             self._hold(*self._line.take())
+        if self.near is not None:  # a neighbor out of range is gone until it is heard again
+            self._new, self._heard = _both(self._new, self.near), _both(self._heard, self.near)
         new, self._new = self._new, self._nobody
         self._steps += 1
         if new is None:
@@ -119,7 +130,7 @@ class Mailbox:
             complete = np.count_nonzero(frozen(usable)) == usable.size
             if self._counting:
                 self._count_ages(stale, usable, complete)
-        return Inbox(
+        inbox = Inbox(
             self._senders,
             self._layout,
             self._payload,
@@ -129,6 +140,9 @@ class Mailbox:
             complete,
             self._circle,
         )
+        if self._backlog:
+            inbox.add_arrivals(*self._backlog.take(self.near), state, self._circle)
+        return inbox
 
     def _count_ages(self, stale: Array, usable: Array, complete: bool) -> None:
         age = self._age
@@ -146,8 +160,10 @@ class Mailbox:
         unread = self._everyone if self._new is None else self._new
         waiting = self._line.in_flight() if self._line else unread
         counts = np.empty((len(COUNTS), *self._everyone.shape), np.int64)
-        counts[0], counts[1] = self._received, self._lost
-        counts[2], counts[3] = self._received - used - waiting, self._rejected
+        received = self._received.total()
+        counts[0], counts[1] = received, self._sent.total() - received
+        counts[2] = self._backlog.dropped if self._backlog else received - used - waiting
+        counts[3] = self._rejected
         counts[4] = self._steps - self._steps_unusable
         counts[5], counts[6] = self._total_age, self._max_age
         counts[7] = self._steps_expired

@@ -30,6 +30,10 @@ def is_batch_safe(role: Role) -> bool:
     return all(vars(load(plugin.reference)).get("batch_safe", False) for plugin in role.plugins)
 
 
+def omniscient_faults(role: Role) -> list[Plugin]:
+    return [phase.fault for phase in role.phases if load(phase.fault.reference).omniscient]
+
+
 def overrides(behavior: Behavior, hook: str) -> bool:
     method = getattr(type(behavior), hook)
     return callable(method) and method is not getattr(Behavior, hook)

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from marcnet.core.arrays import Array
 from marcnet.core.context import Context
+from marcnet.core.proximity import Proximity
 
 LARGEST = 1e100  # no value beyond this reaches a behavior, so its square is still finite
 
@@ -151,6 +152,7 @@ class AgentConfig:
     outages: list[tuple[int, Array, bool]]  # from this round, these links are down or not
     pace: Any  # the agent's steps for each of a sender's
     expiry: Any
+    proximity: Proximity | None = None  # if links have a range
 
     @property
     def name(self) -> Any:

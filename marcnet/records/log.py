@@ -6,7 +6,7 @@ at the first incomplete record, so a log that is cut anywhere loads up to the cu
 
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,6 +35,20 @@ class Header(Struct):
     readings: tuple[str, ...] = FORMAT_1_READINGS  # the metrics that a device gave
 
 
+Packed = dict[str, tuple[str, tuple[int, ...], bytes]]  # arrays by name: dtype, shape and data
+
+
+def pack(arrays: Mapping[str, Array]) -> Packed:
+    return {name: (a.dtype.str, a.shape, a.tobytes()) for name, a in arrays.items()}
+
+
+def unpack(packed: Packed) -> dict[str, Array]:
+    return {
+        name: np.frombuffer(data, dtype).reshape(shape)
+        for name, (dtype, shape, data) in packed.items()
+    }
+
+
 class Sent(Struct, array_like=True):
     """A message other than the bare state."""
 
@@ -58,6 +72,8 @@ class Steps(Struct):
     counts: memoryview | None  # of this life so far
     began: float  # when this life took its first step
     sent: dict[int, Sent | None] = {}  # by row, where it is not the state; None is silence
+    arrivals: dict[int, Packed] = {}  # by row, for a class that sets `backlog`
+    overheard: dict[int, Packed] = {}  # by row, for an omniscient fault
 
 
 class States(Struct):
@@ -81,7 +97,7 @@ class Event(Struct):
 class End(Struct):
     status: str
     error: str | None = None
-    results: dict[str, tuple[str, tuple[int, ...], bytes]] = {}  # dtype, shape and data
+    results: Packed = {}
     means: dict[str, bytes] | None = None  # of each metric over the last tenth, if it finished
 
 
@@ -124,6 +140,8 @@ class Block:
     counts: Array | None  # (COUNTS, neighbors, agents); a large batch has them only now and then
     began: float
     sent: dict[int, Sent | None]
+    arrivals: dict[int, Packed]
+    overheard: dict[int, Packed]
 
 
 class Log:
@@ -195,10 +213,7 @@ class Log:
     def results(self) -> dict[str, Array]:
         """What the behavior stored when it ended, with agents on the last axis."""
         end = self.end()
-        return {
-            name: np.frombuffer(data, dtype).reshape(shape)
-            for name, (dtype, shape, data) in (end.results if end else {}).items()
-        }
+        return unpack(end.results) if end else {}
 
     def means(self) -> dict[str, Array] | None:
         if (end := self.end()) is None or end.means is None:
@@ -248,4 +263,6 @@ class Log:
             counts,
             steps.began,
             steps.sent,
+            steps.arrivals,
+            steps.overheard,
         )

@@ -10,7 +10,7 @@ from marcnet.core.agent import Agent, Ending
 from marcnet.core.arrays import Array
 from marcnet.core.message import Message
 from marcnet.records.folder import FORMAT
-from marcnet.records.log import End, Event, Header, Sent, States, Steps, append
+from marcnet.records.log import End, Event, Header, Packed, Sent, States, Steps, append, pack
 
 _MOST_ROWS = 512
 _MOST_BYTES = 2**20
@@ -40,10 +40,15 @@ class Recorder:
         layout = agent.layout
         self._unknown_weights = np.full(links, np.nan).tobytes()
         row_bytes = 8 * (layout.width + 2) * (links[0] + 1) * len(agents)
+        overheard = agent.overheard.arrays().values() if agent.overheard else ()
+        row_bytes = row_bytes * (1 + bool(agent.backlog)) + sum(each.nbytes for each in overheard)
         self._capacity = min(_MOST_ROWS, _MOST_BYTES // row_bytes + 1)
         self._rows: list[tuple[Any, ...]] = []
         self._metrics: list[tuple[int, dict[str, bytes]]] = []
         self._sent: dict[int, Sent | None] = {}
+        self._arrivals: dict[int, Packed] = {}
+        self._overheard: dict[int, Packed] = {}
+        self._near: Any = True
         names = tuple(readings()) if readings else ()
         self._pending: list[Any] = [
             Header(agents, links[0], layout.size, layout.fields, FORMAT, names)
@@ -71,6 +76,10 @@ class Recorder:
             self._began = time
         while self._scheduled and self._scheduled[0][0] <= round:
             self._announce(*self._scheduled.pop(0))
+        if (near := self._agent.mailbox.near) is not None:
+            self._announce(round, "out-of-range", self._near & ~near)
+            self._announce(round, "in-range", near > self._near)
+            self._near = near
         if round % self._every == 0:
             if len(self._rows) >= self._capacity:  # not after: `close` needs a row for its counts
                 self.flush(counted=self._uncounted >= _COUNT_EVERY)
@@ -102,7 +111,7 @@ class Recorder:
         if links is None:
             self._pending += [Event(kind, round, self._time, agent) for agent in self._agents]
         else:
-            for row, column in np.argwhere(links.reshape(len(links), -1)).tolist():
+            for row, column in np.argwhere(links.reshape(len(links), len(self._agents))).tolist():
                 self._pending.append(Event(kind, round, self._time, self._agents[column], row))
 
     def _add_row(self, time: float) -> None:
@@ -116,6 +125,8 @@ class Recorder:
         given = self._unknown_weights if weights is None else np.asarray(weights, float).tobytes()
         if type(agent.message) is not np.ndarray and self._every == 1:
             self._sent[len(self._rows)] = as_sent(agent.message)
+        if (agent.backlog or agent.overheard) and self._every == 1:
+            self._add_other_inputs()
         if self._judged_from is not None:
             self._add_state(time)
         metrics = agent.metrics
@@ -128,6 +139,28 @@ class Recorder:
         self._rows.append((agent.round, time, agent.present, agent.state.tobytes(), given, *heard))
         self._noted = agent.round
         self._uncounted += 1
+
+    def _add_other_inputs(self) -> None:
+        """What replay needs beside the newest values."""
+        agent, row = self._agent, len(self._rows)
+
+        def packed(arrays: Mapping[str, Array]) -> Packed:  # with agents on the last axis
+            return pack(
+                {name: a if self._links[1:] else a[..., None] for name, a in arrays.items()}
+            )
+
+        if agent.backlog and agent.inbox is not None:
+            waves = agent.inbox.arrivals
+            payload = np.array([wave.payload for wave in waves])
+            usable = np.array([wave.usable for wave in waves], bool)
+            self._arrivals[row] = packed(
+                {
+                    "payload": payload.reshape(len(waves), *agent.inbox.payload.shape),
+                    "usable": usable.reshape(len(waves), *self._links),
+                }
+            )
+        if agent.overheard:
+            self._overheard[row] = packed(agent.overheard.arrays())
 
     def _add_state(self, time: float) -> None:
         agent = self._agent
@@ -161,9 +194,12 @@ class Recorder:
                 memoryview(self._counts().tobytes()) if counted else None,
                 self._began,
                 self._sent,
+                self._arrivals,
+                self._overheard,
             )
             self._pending.append(steps)
             self._rows, self._metrics, self._sent = [], [], {}
+            self._arrivals, self._overheard = {}, {}
             self._uncounted *= not counted
         if self._pending:
             records, self._pending = self._pending, []
@@ -179,10 +215,9 @@ class Recorder:
             death = Event("died", self.last_round + 1, time, self._agents[0], None, ending.error)
             self._pending.append(death)
         self.flush()
-        results = {name: (a.dtype.str, a.shape, a.tobytes()) for name, a in ending.results.items()}
         means = ending.means
         stored = None if means is None else {name: mean.tobytes() for name, mean in means.items()}
-        append(self._path, [End(ending.status, ending.error, results, stored)])
+        append(self._path, [End(ending.status, ending.error, pack(ending.results), stored)])
 
 
 def _clock(rounds: Any, times: Any, present: Any) -> tuple[memoryview, memoryview, memoryview]:

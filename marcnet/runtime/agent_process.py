@@ -127,6 +127,7 @@ class AgentProcess:
         self._ended: asyncio.Future[None] = loop.create_future()
         loop.add_signal_handler(signal.SIGTERM, self._end)
         loop.set_exception_handler(self._on_exception)
+        readings = self._device.readings if self._device else None
         self._links = links = Links(
             self._agent,
             job.address,
@@ -136,8 +137,8 @@ class AgentProcess:
             job.timing,
             self._on_progress,
             self._on_event,
+            readings,
         )
-        readings = self._device.readings if self._device else None
         recorder = self._recorder = Recorder(
             job.log, [job.index], self._agent, links.counts, readings, for_judge=True
         )

@@ -1,5 +1,6 @@
 """What a topology must meet to run as processes."""
 
+from marcnet.core.plugins import omniscient_faults
 from marcnet.errors import InputError
 from marcnet.topology.catalog import check_admission
 from marcnet.topology.footprint import check_memory
@@ -24,6 +25,12 @@ def check_runnable(topology: Topology) -> None:
         raise InputError(
             f"{topology.source}: other hosts cannot see a class that a script or a notebook "
             'defines; put it in a file, and name it as "file.py:Class"'
+        )
+    topology.use_code()
+    for fault in (fault for role in topology.roles for fault in omniscient_faults(role)):
+        raise InputError(
+            f"{topology.source}: the fault {fault.kind} is omniscient, but no process can see "
+            "every honest message before it speaks; use `marcnet sim` or `marcnet sweep`"
         )
     Endpoints(topology).check()
     check_memory(topology, topology.local)

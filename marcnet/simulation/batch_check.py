@@ -8,6 +8,7 @@ from marcnet.core.agent import Agent, AgentDied, Ending
 from marcnet.core.arrays import Array
 from marcnet.core.inbox import Inbox
 from marcnet.core.message import Message
+from marcnet.core.overheard import Overhear, Overheard
 from marcnet.core.settings import Role
 from marcnet.errors import InputError
 from marcnet.topology.population import Population
@@ -35,16 +36,26 @@ class CheckedBatch(Agent):
     """A batch, and a witness that is given one member's state and inbox at every step."""
 
     def __init__(
-        self, population: Population, members: Array, first_round: int = 0, counting: bool = True
+        self,
+        population: Population,
+        members: Array,
+        first_round: int = 0,
+        counting: bool = True,
+        overhear: Overhear | None = None,
     ) -> None:
-        super().__init__(population.config(members), first_round, counting)
+        super().__init__(population.config(members), first_round, counting, overhear)
         # Not the first or the last: a law that takes one member's value for all would pass there.
         self._column = max(1, len(members) // 2)
         try:
-            self._witness = Agent(population.config(members[self._column, ...]), first_round, False)
+            config = population.config(members[self._column, ...])
+            self._witness = Agent(config, first_round, False, overhear and self._overheard_alone)
         except AgentDied as death:
             raise self._refusal(death) from None
         self._compare(self._state)
+
+    def _overheard_alone(self) -> Overheard:
+        assert self.overheard
+        return self.overheard.of_member(self._column)
 
     def step(self, time: float, inbox: Inbox | None = None) -> None:
         before, witness = self._state, self._witness

@@ -7,6 +7,7 @@ import numpy as np
 from marcnet.core.agent import Agent, Ending
 from marcnet.core.arrays import Array
 from marcnet.core.judge import Track
+from marcnet.core.plugins import omniscient_faults
 from marcnet.core.settings import Role
 from marcnet.records.recorder import Recorder
 from marcnet.topology.population import Population
@@ -34,6 +35,7 @@ def form_cohorts(population: Population) -> list[Cohort]:
     roles, role_of = population.roles, population.role_of
     alone = ~np.array([population.batched(role) for role in roles])[role_of]
     addressed = np.array([population.addresses_receivers(role) for role in roles])[role_of]
+    omniscient = np.array([bool(omniscient_faults(role)) for role in roles])[role_of]
     turns = np.ceil(population.phases * TURNS).astype(np.intp).clip(1)
     if population.run.lockstep:
         turns[:] = TURNS
@@ -44,6 +46,9 @@ def form_cohorts(population: Population) -> list[Cohort]:
             population.degree,
             role_of,
             turns,
+            # They overhear whole trials, so those of a batch must be of one size.
+            omniscient * population.honest_counts[population.trial_of],
+            omniscient * np.diff(population.first_member)[population.trial_of],  # and come last
         ]
     )
     order = np.lexsort(traits)

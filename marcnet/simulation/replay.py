@@ -13,11 +13,13 @@ from marcnet import usercode
 from marcnet.core.agent import Agent, AgentDied, Ending
 from marcnet.core.arrays import Array, wrap
 from marcnet.core.inbox import Inbox
+from marcnet.core.mailbox import COUNTS
 from marcnet.core.message import Message
-from marcnet.core.plugins import is_batch_safe, is_built_in
+from marcnet.core.overheard import Overheard
+from marcnet.core.plugins import is_batch_safe, is_built_in, omniscient_faults
 from marcnet.errors import InputError
 from marcnet.records.folder import Fate, create_folder, log_path, write_json, write_manifest
-from marcnet.records.log import Block, Log, Sent
+from marcnet.records.log import Block, Log, Packed, Sent, unpack
 from marcnet.records.outcome import conclude, finite
 from marcnet.records.recorder import Recorder
 from marcnet.records.run import Run, read_lives
@@ -66,6 +68,8 @@ def replay_run(run: Run, behavior: Any, out: str | Path | None) -> Replay:
     for role in topology.roles:
         for plugin in role.plugins:
             Catalog.load(plugin.reference, f"{run.folder}: {plugin.kind}")
+    if behavior is not None:
+        _check_logs_serve(run, topology)
     folder = None
     if out or behavior is not None:
         folder = create_folder(out, f"{Path(topology.source).stem}-replay.toml")
@@ -131,6 +135,21 @@ def _with_behavior(topology: Topology, behavior: Any) -> Topology:
     return topology
 
 
+def _check_logs_serve(run: Run, topology: Topology) -> None:
+    """Another law may ask for messages that the recorded one let go."""
+    for log in (log for logs in run.lives for log in logs):
+        role, counts = topology.role(log.header.agents[0]), log.counts()
+        if role.faulty or counts is None:
+            continue
+        cls = usercode.load(role.behavior.reference)
+        for member, count in (("backlog", "superseded"), ("silence_means_unchanged", "expired")):
+            if getattr(cls, member) and counts[COUNTS.index(count)].any():
+                raise InputError(
+                    f"--behavior: {role.behavior.kind} sets {member}, but {run.folder} lacks the "
+                    f"messages that it counts as {count}"
+                )
+
+
 class _Player:
     """Steps one agent of a log, or all of its batch, through the recorded inboxes."""
 
@@ -139,6 +158,7 @@ class _Player:
         self._members = np.array(np.array(log.header.agents)[columns])
         self._names = population.names[self._members.ravel()]
         self.steps = 0
+        self._overheard: Packed | None = None  # in the round that is being played
 
     @cached_property
     def _counts(self) -> Array:
@@ -152,9 +172,19 @@ class _Player:
 
     def _create(self, round: int) -> Agent:
         config = self._population.config(self._members)
+        overhear = self._overhear if omniscient_faults(config.role) else None
         if self._members.ndim and not is_built_in(config.role):
-            return CheckedBatch(self._population, self._members, round)
-        return Agent(config, round)
+            return CheckedBatch(self._population, self._members, round, overhear=overhear)
+        return Agent(config, round, overhear=overhear)
+
+    def _own(self, packed: Packed) -> dict[str, Array]:
+        return {name: array[..., self._columns] for name, array in unpack(packed).items()}
+
+    def _overhear(self) -> Overheard:
+        if self._overheard is None:
+            raise AgentDied("its fault is omniscient now, but was not in the run")
+        _, names, faulty = self._population.honest_beside(self._members)
+        return Overheard.from_arrays(names, faulty, self._own(self._overheard))
 
     def play(self, folder: Path | None, life: int) -> Difference | None:
         """Returns the first difference. With a `folder`, it goes on, and logs there."""
@@ -163,6 +193,7 @@ class _Player:
         try:
             for block, row in self._rows():
                 round, time = int(block.round[row]), float(block.time[row])
+                self._overheard = block.overheard.get(row)
                 if agent is None:
                     agent = self._create(round)
                     if folder:
@@ -196,11 +227,26 @@ class _Player:
             np.ascontiguousarray(column[row][..., self._columns])
             for column in (block.payload, block.age, block.usable)
         )
+        arrivals = None
+        if agent.backlog and row in block.arrivals:
+            logged = self._own(block.arrivals[row])
+            arrivals = self._laid_out(agent, logged["payload"], axis=2), logged["usable"]
+        elif agent.backlog:  # the recorded law kept only the newest
+            new = usable & (age == 0)
+            waves = slice(int(new.any()))
+            arrivals = (
+                (self._laid_out(agent, payload, 1) * new[:, None])[None][waves],
+                new[None][waves],
+            )
+        return agent.inbox_of(self._laid_out(agent, payload, axis=1), age, usable, arrivals)
+
+    def _laid_out(self, agent: Agent, payload: Array, axis: int) -> Array:
+        """With the fields that the agent has now."""
         if agent.layout.fields != self._log.layout.fields:
             positions = agent.layout.positions_in(self._log.layout)
-            payload = payload[:, positions]
-            payload[:, positions < 0] = 0
-        return agent.inbox_of(payload, age, usable)
+            payload = payload.take(positions, axis)
+            payload.swapaxes(0, axis)[positions < 0] = 0
+        return payload
 
     def _compare(self, agent: Agent, block: Block, row: int) -> Difference | None:
         state = block.state[row]

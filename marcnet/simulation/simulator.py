@@ -4,18 +4,21 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
+from functools import partial
 
 import numpy as np
 
 from marcnet import usercode
 from marcnet.core.agent import Agent, AgentDied, Ending
 from marcnet.core.judge import Judge, Track
-from marcnet.core.plugins import is_built_in
+from marcnet.core.plugins import is_built_in, omniscient_faults
 from marcnet.core.settings import Role
 from marcnet.errors import InputError
 from marcnet.records.recorder import Recorder
 from marcnet.simulation.batch_check import CheckedBatch
 from marcnet.simulation.cohorts import Cohort, form_cohorts
+from marcnet.simulation.overhearing import Overhearing
+from marcnet.simulation.positions import Positions
 from marcnet.simulation.virtual_network import VirtualNetwork
 from marcnet.topology.catalog import check_admission
 from marcnet.topology.devices import Simulated
@@ -63,6 +66,8 @@ class Simulator:
         first, run = population.topologies[0], population.run
         devices = first.open_devices()
         self.devices = devices.simulate(population) if devices else None
+        self._positions = first.ranged and Positions(first.ranged, population, self.devices)
+        self._overhearing = Overhearing(population, self.cohorts)
         self._lockstep, self._follows = run.lockstep, first.is_judged
         self._honest_are_done = False
         self._checked = self._batches_to_check()
@@ -117,8 +122,12 @@ class Simulator:
             groups[self._rate(cohort.role), cohort.turn].append((number, cohort))
         queue = [(turn / rate, rate, turn, 1) for rate, turn in groups]
         heapq.heapify(queue)
+        if self._positions:
+            self._positions.follow(self.cohorts)
         for number, cohort in enumerate(self.cohorts):
             if cohort.agent and not self._lockstep:
+                if self._positions:
+                    self._positions.tell(cohort)
                 waited = self.population.phases[cohort.members] / self._rate(cohort.role)
                 network.deliver_round(number, 0, cohort.agent.mailbox, waited)
             if cohort.agent and cohort.agent.finished:  # its `setup` has said that it is done
@@ -134,10 +143,14 @@ class Simulator:
                 passed += 1
             if self.devices:
                 self.devices.advance(time)
+                if self._positions:  # devices move between their agents' steps
+                    self._positions.follow(self.cohorts)
             # Those who share a turn all step before any of them is heard.
             group = [each for each in groups[rate, turn] if not each[1].ending]
             for number, cohort in group:
                 self._step(network, number, cohort, round, time)
+            if self._positions:
+                self._positions.follow([cohort for _, cohort in group])
             for number, cohort in group:
                 agent = cohort.agent
                 network.post(number, round, agent.message if agent else None)
@@ -153,12 +166,18 @@ class Simulator:
 
     def _start(self, cohort: Cohort, round: int, time: float) -> None:
         population, counting = self.population, bool(self._open_log)
+        is_omniscient = omniscient_faults(cohort.role)
+        overhear = partial(self._overhearing.by, cohort.members) if is_omniscient else None
         while not (cohort.agent or cohort.ending):
             try:
                 if cohort in self._checked:
-                    cohort.agent = CheckedBatch(population, cohort.members, round, counting)
+                    cohort.agent = CheckedBatch(
+                        population, cohort.members, round, counting, overhear
+                    )
                 else:
-                    cohort.agent = Agent(population.config(cohort.members), round, counting)
+                    cohort.agent = Agent(
+                        population.config(cohort.members), round, counting, overhear
+                    )
             except AgentDied as death:
                 self._bury(cohort, str(death), round, time)
         if agent := cohort.agent:
@@ -173,6 +192,8 @@ class Simulator:
     ) -> None:
         agent = cohort.agent
         assert agent
+        if self._positions:
+            self._positions.tell(cohort)
         if not cohort.listens:
             pass
         elif self._lockstep:

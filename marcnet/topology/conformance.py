@@ -55,6 +55,10 @@ def _mistakes(cls: type, parameters: dict[str, Any], is_fault: bool) -> Iterator
         yield f": marcnet uses the name {attribute!r}; rename that field of {name}"
     if isinstance(own.get("bookkeeping"), str):
         yield f': {name}.bookkeeping is a tuple; write ("{own["bookkeeping"]}",)'
+    if type(backlog := own.get("backlog", 0)) is not int or backlog < 0:
+        yield f": {name}.backlog is how many messages to keep of each neighbor, as in 16"
+    if own.get("omniscient") and not is_fault:
+        yield f": {name} is omniscient, which only a fault can be"
 
     for parameter, value in parameters.items():
         if parameter in own and parameter not in table.__struct_fields__:

@@ -1,6 +1,7 @@
 """The agents of one or many trials side by side, and the config of any group of like agents."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -115,6 +116,21 @@ class Population:
         ]
         return arcs
 
+    def honest_beside(self, members: Array) -> tuple[Array, Any, int]:
+        """The honest members of each one's trial, their names, and how many of it are faulty."""
+        trials, counts = self.trial_of[members], self.honest_counts
+        firsts, trial = np.cumsum(counts) - counts, int(trials.flat[0])
+        honest = np.flatnonzero(~self.faulty)[
+            np.add.outer(np.arange(counts[trial]), firsts[trials])
+        ]
+        names = self.names[honest] if members.ndim else tuple(self.names[honest])
+        return honest, names, len(self.topologies[trial].graph) - len(honest)
+
+    @cached_property
+    def honest_counts(self) -> Array:
+        """For each trial."""
+        return np.bincount(self.trial_of[~self.faulty], minlength=len(self.topologies))
+
     def config(self, members: Array) -> AgentConfig:
         """`members` is one number, as an array without axes, or a batch of like members."""
         run, role = self.run, self.roles[self.role_of[members.flat[0]]]
@@ -153,12 +169,15 @@ class Population:
             },
             self._outages(arcs, run.rate if run.lockstep else role.rate),
             pace,
-            run.expiry or self._expiry(role, pace),
+            self._expiry(role, pace),
+            self.topologies[0].ranged,
         )
 
     def _expiry(self, role: Role, pace: Any) -> Any:
-        if self.run.lockstep:
-            return LOCKSTEP_EXPIRY
+        if usercode.load(role.behavior.reference).silence_means_unchanged:
+            return np.iinfo(np.int32).max
+        if self.run.expiry or self.run.lockstep:
+            return self.run.expiry or LOCKSTEP_EXPIRY
         steps = np.maximum(ASYNC_EXPIRY_SECONDS * (role.rate or 0), ASYNC_EXPIRY_MESSAGES * pace)
         return np.ceil(steps).astype(np.int32)
 

@@ -12,6 +12,7 @@ from marcnet import usercode
 from marcnet.core.arrays import Array
 from marcnet.core.behavior import Behavior
 from marcnet.core.context import Context
+from marcnet.core.proximity import Proximity
 from marcnet.core.settings import LinkEffects, Role, RunSettings
 from marcnet.topology.devices import Devices, DeviceTables, device_class
 from marcnet.topology.graph import Floats, Graph
@@ -59,6 +60,7 @@ class Topology(Struct, frozen=True, eq=False):
     devices: DeviceTables | None = None
     files: tuple[str, ...] = ()  # plug-ins and data that the agents read
     code: usercode.Snapshot | None = None  # not stored with a run
+    proximity: Proximity | None = None
 
     @classmethod
     def of_like_agents(
@@ -99,6 +101,11 @@ class Topology(Struct, frozen=True, eq=False):
         local = ~self.external
         local[[agent for agents in self.hosts.values() for agent in agents]] = False
         return local
+
+    @property
+    def ranged(self) -> Proximity | None:
+        """The proximity, if links depend on it."""
+        return self.proximity if self.proximity and self.proximity.range else None
 
     def open_devices(self) -> Devices | None:
         return device_class(self.devices.kind)(self) if self.devices else None

@@ -31,8 +31,15 @@ class Frame(Struct, array_like=True, gc=False):
     fields: dict[str, bytes | dict[str, bytes]] | None = None  # as the value is
 
 
+class PlacedFrame(Frame, array_like=True, gc=False):
+    """A frame of a run with `links.range`."""
+
+    position: bytes | None = None  # where the sender truly is, whatever its value claims
+
+
 encode = msgspec.msgpack.Encoder().encode
 decode = msgspec.msgpack.Decoder(Frame).decode
+decode_placed = msgspec.msgpack.Decoder(PlacedFrame).decode
 decode_acknowledgement = msgspec.msgpack.Decoder(tuple[str, Counter]).decode
 
 Undecodable = (ValueError, msgspec.DecodeError, RecursionError)
@@ -60,6 +67,10 @@ def frame_of(
     rows = np.broadcast_to(message.value, (len(receivers), message.value.shape[-1]))
     served = range(len(receivers)) if message.to is None else message.to.nonzero()[0].tolist()
     return Frame(1, epoch, round, 0, {receivers[i]: rows[i].tobytes() for i in served}, fields)
+
+
+def placed(frame: Frame, position: Array) -> PlacedFrame:
+    return PlacedFrame(*msgspec.structs.astuple(frame), position.tobytes())  # type: ignore[call-arg]
 
 
 def window(state_size: int) -> int:

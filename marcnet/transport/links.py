@@ -9,10 +9,12 @@ import zmq
 
 from marcnet.core.agent import Agent
 from marcnet.core.arrays import Array
+from marcnet.core.proximity import Readings
 from marcnet.transport import frames
 from marcnet.transport.curve import Credentials, KeyPair
 from marcnet.transport.liveness import Liveness
 from marcnet.transport.neighbor import Neighbor
+from marcnet.transport.positions import Trail
 from marcnet.transport.sockets import Publisher, Subscriber
 from marcnet.transport.timing import Timing
 
@@ -37,6 +39,7 @@ class Links:
         timing: Timing,
         on_progress: Callable[[], None],
         on_event: Callable[[str, int | None], None],
+        readings: Readings | None = None,
     ) -> None:
         self._agent, self._timing, self._on_event = agent, timing, on_event
         config, layout = agent.config, agent.layout
@@ -62,6 +65,10 @@ class Links:
             )
             for each in senders
         ]
+        self._proximity, self._readings = config.proximity, readings
+        if config.proximity:
+            for neighbor in self.neighbors:
+                neighbor.trail = Trail(config.proximity, 2 * window + 2)
         self._subscribers = [
             Subscriber(
                 self._context,
@@ -82,7 +89,8 @@ class Links:
 
     def publish(self) -> None:
         round = self._agent.round
-        self.publisher.publish(round, self._agent.message, self._agent.layout)
+        position = self._position() if self._proximity else None
+        self.publisher.publish(round, self._agent.message, self._agent.layout, position)
         if self._lockstep and round % self._acknowledge_every == 0:
             self.acknowledge()
             self.read()
@@ -123,6 +131,10 @@ class Links:
 
     def deliver_round(self) -> None:
         round = self._agent.round
+        if self._proximity:
+            self._find_who_is_near(round)
+        if self._agent.backlog:  # it wants those too that a deadline has left behind
+            self._deliver_waves(round - 1, None)
         parts = [neighbor.take(round) for neighbor in self.neighbors]
         self._deliver(parts, round, 0.0)
         if None in parts:
@@ -130,11 +142,28 @@ class Links:
 
     def deliver_all(self, now: float) -> None:
         self.read()
-        while any(neighbor.pending for neighbor in self.neighbors):
-            wave = [n.pending.popleft() if n.pending else (0, None, now) for n in self.neighbors]
-            rounds, parts, times = zip(*wave, strict=True)
-            self._deliver(parts, np.array(rounds), now - np.array(times))
+        if self._proximity:
+            self._find_who_is_near(frames.LAST_ROUND)
+        self._deliver_waves(frames.LAST_ROUND, now)
         self._keep_final_values()
+
+    def _deliver_waves(self, last: int, now: float | None) -> None:
+        """All that is pending up to the `last` round, oldest first."""
+        while any(due := [n.pending and n.pending[0][0] <= last for n in self.neighbors]):
+            pairs = zip(self.neighbors, due, strict=True)
+            wave = [n.pending.popleft() if is_due else (0, None, now) for n, is_due in pairs]
+            rounds, parts, times = zip(*wave, strict=True)
+            self._deliver(parts, np.array(rounds), 0.0 if now is None else now - np.array(times))
+
+    def _position(self) -> Array:
+        assert self._proximity
+        return self._proximity.position(self._agent.state, self._readings)
+
+    def _find_who_is_near(self, round: int) -> None:
+        assert self._proximity
+        own = self._position()
+        senders = np.array([each.trail.at(round) for each in self.neighbors if each.trail])
+        self._agent.mailbox.near = self._proximity.near(own, senders.reshape(-1, len(own)))
 
     def _deliver(
         self, parts: Sequence[bytes | None], rounds: int | Array, waited: float | Array

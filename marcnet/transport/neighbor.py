@@ -7,7 +7,18 @@ and only such a frame, or its repeat, is a sign of life.
 from collections import deque
 
 from marcnet.core.inbox import Layout
-from marcnet.transport.frames import FINAL, REPEAT, WAITING, Frame, Undecodable, decode, window
+from marcnet.transport.frames import (
+    FINAL,
+    REPEAT,
+    WAITING,
+    Frame,
+    PlacedFrame,
+    Undecodable,
+    decode,
+    decode_placed,
+    window,
+)
+from marcnet.transport.positions import Trail
 
 _CLOCK_SLACK = 1.25  # how much faster than its stated rate a sender may seem
 _RESEND_SECONDS = 0.3  # in which a sender answers a new subscription with its recent rounds
@@ -28,11 +39,12 @@ class Neighbor:
         self.heard_at = self._overtaken_at = 0.0
         self.given_up = self.final = self.waiting = self.spoke_last = False
         self.lost = self.skipped = self.rejected = 0
+        self.trail: Trail | None = None  # under `links.range`
 
     def accept(self, data: bytes, now: float, own_round: int) -> bool:
         """Take one frame; returns whether it brought a new round."""
         try:
-            frame = decode(data)
+            frame = decode_placed(data) if self.trail else decode(data)
             payload = frame.value
             if (
                 type(payload) is not bytes
@@ -78,6 +90,8 @@ class Neighbor:
         if len(self.pending) > 2 * self._window:
             self.skipped += self.pending.popleft()[1] is not None
         self.pending.append((round, payload, now))
+        if self.trail and isinstance(frame, PlacedFrame):
+            self.trail.note(round, frame.position, payload)
         self.newest, self.heard_at, self.spoke_last = round, now, payload is not None
         self.final = frame.flags & FINAL != 0
         self.given_up = self.waiting = False

@@ -71,8 +71,16 @@ class Publisher:
         self.socket.bind(address)
         asyncio.get_running_loop().add_reader(self.socket.FD, self._on_readable)
 
-    def publish(self, round: int, message: Array | Message | None, layout: Layout) -> None:
+    def publish(
+        self,
+        round: int,
+        message: Array | Message | None,
+        layout: Layout,
+        position: Array | None = None,
+    ) -> None:
         frame = frames.frame_of(message, self._epoch, round, self._receivers, layout)
+        if position is not None:
+            frame = frames.placed(frame, position)
         self._history.append(frame)
         self._sent = True
         _send(self.socket, frames.encode(frame))
