@@ -9,8 +9,8 @@ from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from marcnet.cli.verdict import distrusted, state_text
 from marcnet.records.formatting import for_terminal
+from marcnet.records.wording import distrusted, state_text
 
 if TYPE_CHECKING:
     from marcnet.records.log import Block, Log

@@ -2,7 +2,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from marcnet.cli import options
-from marcnet.views.figures import FORMATS, plot, save
+from marcnet.views.figures import FORMATS, draw, save
 
 
 def add_span(parser: ArgumentParser) -> None:
@@ -19,20 +19,22 @@ def add_arguments(parser: ArgumentParser) -> None:
         ("--figure", "NAME", "draw only this figure"),
         ("--label", "TEXT", "what to call each run, in order"),
         ("--agent", "NAME", "show this agent's weights"),
+        ("--lines", "KEY", "of a sweep: a line for each value of this axis"),
+        ("--panels", "KEY", "of a sweep: a panel for each value of this axis"),
     ):
         parser.add_argument(option, action="append", metavar=metavar, help=f"{job}; repeatable")
+    parser.add_argument("--x", metavar="KEY", help="of a sweep: the axis or result on the x-axis")
+    parser.add_argument("--y", metavar="NAME", help="draw only this result, measure or curve")
+    parser.add_argument("--log", action="store_true", help="make the y-axis logarithmic")
     add_span(parser)
     options.add_json(parser)
 
 
 def run(arguments: Namespace) -> int:
-    figures = plot(
-        arguments.folders,
-        arguments.figure,
-        labels=arguments.label,
-        agents=arguments.agent,
-        start=arguments.start,
-        stop=arguments.stop,
+    layout = {name: getattr(arguments, name) for name in ("x", "y", "lines", "panels", "log")}
+    span = arguments.start, arguments.stop
+    figures = draw(
+        arguments.folders, arguments.figure, arguments.label, arguments.agent, span, **layout
     )
     # A comparison must not overwrite the first run's own figures.
     default = Path(arguments.folders[0], "figures", "compared" if arguments.folders[1:] else "")

@@ -26,9 +26,17 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--workers", type=int, metavar="N", help="default: one for each core")
     parser.add_argument("--cluster", metavar="ADDRESS", help="run on this Dask scheduler")
-    parser.add_argument("--format", choices=("table", "csv", "latex"), default="table")
+    add_table_options(parser)
     options.add_out(parser)
     options.add_json(parser)
+
+
+def add_table_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--format", choices=("table", "csv", "latex"), default="table")
+    for option, place in (("--rows", "down the side"), ("--columns", "along the top")):
+        job = f"pivot a sweep's table, with this axis {place}; repeatable"
+        parser.add_argument(option, action="append", metavar="KEY", help=job)
+    parser.add_argument("--value", metavar="NAME", help="the result that a pivoted table holds")
 
 
 def _axes(settings: list[str]) -> dict[str, list[Any] | None]:
@@ -41,14 +49,20 @@ def _axes(settings: list[str]) -> dict[str, list[Any] | None]:
     return axes
 
 
-def report(arguments: Namespace, sweep: "Sweep", format: str = "table") -> int:
+def report(arguments: Namespace, sweep: "Sweep") -> int:
+    format, pivot = arguments.format, (arguments.rows, arguments.columns, arguments.value)
     if arguments.json:
         options.show_json(arguments, sweep.summary)
     elif format != "table":
-        options.show(arguments, sweep.to_csv() if format == "csv" else sweep.to_latex())
+        options.show(arguments, (sweep.to_csv if format == "csv" else sweep.to_latex)(*pivot))
     else:
-        table = options.columns([list(map(for_terminal, row)) for row in sweep.table()])
-        legend = "95% intervals; median settling round" if sweep.plan.seeks_agreement else "Means"
+        table = options.columns([list(map(for_terminal, row)) for row in sweep.table(*pivot)])
+        legend = "95% intervals; median settling round" if sweep.shows_agreement else "Means"
+        if any(pivot):
+            name = sweep.quantity(arguments.value, "--value")
+            legend = f"Shows {for_terminal(sweep.title(name))}{' in %' * sweep.is_rate(name)}"
+        if legend == "Means" and any(map(sweep.is_rate, sweep.own_quantities)):
+            legend = "Rates with 95% intervals, and means"
         footer = f"{legend}. Seed {sweep.plan.seed}. In {sweep.folder}"
         caveats = [f"{line[0].upper()}{line[1:]}." for line in sweep.caveats]
         options.show(arguments, "\n".join([table, "", *caveats, footer]))
@@ -73,4 +87,8 @@ def run(arguments: Namespace) -> int:
             cluster=arguments.cluster,
             progress=progress,
         )
-    return report(arguments, sweep, arguments.format)
+    try:
+        return report(arguments, sweep)
+    except InputError as error:  # what a measure returns is not known before it has run
+        again = f"The trials are kept; see `marcnet summary {sweep.folder}`"
+        raise InputError(f"{error.args[0].rstrip('.')}. {again}".replace("?.", "?")) from None

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from marcnet.cli import options, verdict
 from marcnet.cli.progress import progress_bar
+from marcnet.records import wording
 from marcnet.records.formatting import for_terminal
 from marcnet.topology.document import read_document, split_setting
 
@@ -60,7 +61,7 @@ def _describe(training: Training, command: list[str] | None) -> str:
         rows.append([for_terminal(entry.agent), entry.kind, str(entry.steps)])
         rows[-1] += _progress_of(training, entry.agent)
     lines = [options.columns(rows), ""] if len(rows) > 1 else []
-    lines += verdict.failures(training.outcome)
+    lines += wording.failures(training.outcome)
     lines.append(
         f"Trained for {training.steps:,} of {training.planned:,} steps. "
         f"Seed {training.topology.seed}. In {training.folder}"
@@ -92,7 +93,7 @@ def _progress_of(training: Training, agent: str) -> list[str]:
     first, last = taken[:tenth], taken[-tenth:]
     # Exploration lends a dropped neighbor some weight half of the time.
     weights = np.quantile(trace.weights[last], 0.4, axis=0).tolist()
-    distrusted = verdict.distrusted(dict(zip(trace.senders, weights, strict=True)))
+    distrusted = wording.distrusted(dict(zip(trace.senders, weights, strict=True)))
     faulty = training.summary["agents"][agent]["faulty"]
     return [
         *(f"{rewards[rows].mean():.1f}" for rows in (first, last)),

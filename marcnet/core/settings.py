@@ -41,10 +41,16 @@ class RunSettings(Table, frozen=True):
     boot_timeout: Annotated[float, Meta(gt=0, le=1e6)] | None = None
     transport: Literal["ipc", "tcp", "curve"] = "ipc"  # within a machine; between them, CURVE
     requirements: tuple[str, ...] = ()  # packages that `marcnet deploy` adds for plug-ins
+    measure: str | None = None  # the user's function that says what a trial achieved
 
     @property
     def lockstep(self) -> bool:
         return self.mode == "lockstep"
+
+    @property
+    def logs_every(self) -> int:
+        """While the run lasts. A measure must see every round, so its logs are thinned later."""
+        return 1 if self.measure else self.record_every
 
     @property
     def circle(self) -> bool:

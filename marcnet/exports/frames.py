@@ -1,7 +1,8 @@
-"""A run as a pandas DataFrame."""
+"""A run or a sweep as a pandas DataFrame."""
 
 from __future__ import annotations
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,8 +10,10 @@ import numpy as np
 
 from marcnet.errors import InputError, require, suggest
 from marcnet.exports import tables
-from marcnet.exports.files import open_run
+from marcnet.exports.sweeps import SWEEP_TABLES
+from marcnet.records.loading import load
 from marcnet.records.run import Run, Trace
+from marcnet.records.sweeps import Sweep
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,14 +21,24 @@ if TYPE_CHECKING:
 TABLES = ("states", "weights", "links", "events")
 
 
-def dataframe(run: Run | str | Path, table: str = "states") -> pd.DataFrame:
-    """One row for each agent and round (`states`), link and round (`weights`), link, or event."""
-    if table not in TABLES:
-        raise InputError(f"there is no table {table!r}; {suggest(table, TABLES)}")
+def dataframe(run: Run | Sweep | str | Path, table: str | None = None) -> pd.DataFrame:
+    """One row for each agent and round (`states`), link and round (`weights`), link, or event.
+
+    Of a sweep, one for each trial (`trials`), each cell (`cells`), or each point of its `curves`.
+    """
     require("a DataFrame", "export", "pandas")
     import pandas as pd
 
-    run = open_run(run)
+    source = run if isinstance(run, Run | Sweep) else load(run)
+    known = SWEEP_TABLES if isinstance(source, Sweep) else TABLES
+    if (table := table or next(iter(known))) not in known:
+        raise InputError(f"there is no table {table!r}; {suggest(table, known)}")
+    if isinstance(source, Sweep):
+        for caveat in source.caveats:
+            warnings.warn(caveat, stacklevel=2)
+        frames = [pd.DataFrame(columns) for columns in SWEEP_TABLES[table](source)]
+        return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+    run = source
     if table == "links":
         return pd.DataFrame(run.summary["links"], columns=tables.LINK_COLUMNS)
     if table == "events":

@@ -136,6 +136,7 @@ def _sum_up(run: Run) -> None:
     if earlier:
         outcome.boot_seconds = earlier.boot_seconds
         outcome.metrics = earlier.metrics | outcome.metrics
+        outcome.measures, outcome.curves = earlier.measures, earlier.curves
     with runs.in_charge(run.folder) as alone:
         if alone:
             write_json(path, outcome)

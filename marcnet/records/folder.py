@@ -65,6 +65,8 @@ class Outcome(Struct):
     survivors: int | None = None  # the honest agents that were present and alive at the end
     met_at_start: bool = False  # the initial states were within the tolerance already
     nan_share: dict[str, float] = {}  # of the honest agents, for each metric that some had as NaN
+    measures: dict[str, bool | float | None] = {}  # what `run.measure` returned, but for its arrays
+    curves: dict[str, list[float | None]] = {}  # and those
 
 
 def create_folder(out: str | Path | None, source: str | Path, inner: str = "logs") -> Path:

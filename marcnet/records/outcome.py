@@ -50,22 +50,26 @@ def conclude(
     verdict = verdict or _judge(topology, ended, lost)
     scores = _scores(topology, cls, ended)
     scores.add(measured)
+    outcome = outcome_of(verdict, 0, scores, cls)
+    outcome.interrupted = not error and _was_cut_short(topology, ended, lost)
+    outcome.error, outcome.fates = error, dict(fates)
+    return outcome
+
+
+def outcome_of(verdict: Verdict, trial: int, scores: Scores, cls: type[Behavior]) -> Outcome:
     agreed, valid, settled = map(
-        finite, (verdict.agreed[0], verdict.valid[0], verdict.settled_round[0])
+        finite, (verdict.agreed[trial], verdict.valid[trial], verdict.settled_round[trial])
     )
     return Outcome(
         None if agreed is None else bool(agreed),
         None if valid is None else bool(valid),
-        finite(verdict.spread[0]),
+        finite(verdict.spread[trial]),
         None if settled is None else round(settled),
         {name: finite(value) for name, value in scores.numbers.items()},
         cls.seeks_agreement,
-        interrupted=not error and _was_cut_short(topology, ended, lost),
-        error=error,
-        fates=dict(fates),
-        honest=int(verdict.honest[0]),
-        survivors=int(verdict.survivors[0]),
-        met_at_start=bool(verdict.met_at_start[0]),
+        honest=int(verdict.honest[trial]),
+        survivors=int(verdict.survivors[trial]),
+        met_at_start=bool(verdict.met_at_start[trial]),
         nan_share=scores.nan_share,
     )
 

@@ -35,7 +35,7 @@ class Recorder:
         self._path, self._agents, self._agent = path, agents, agent
         self._counts = counts or agent.mailbox.counts
         self._readings = readings
-        self._every = agent.config.run.record_every
+        self._every = agent.config.run.logs_every
         self._links = links = agent.config.link_keys.shape
         layout = agent.layout
         self._unknown_weights = np.full(links, np.nan).tobytes()

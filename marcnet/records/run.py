@@ -11,9 +11,11 @@ import numpy as np
 
 from marcnet.core.arrays import Array
 from marcnet.records.folder import Fate, Manifest, Outcome, read_json
+from marcnet.records.formatting import as_html
 from marcnet.records.log import Block, Event, Log
-from marcnet.records.outcome import Lives, conclude
-from marcnet.records.summary import link_troubles, summarize
+from marcnet.records.outcome import Lives, conclude, last_block
+from marcnet.records.summary import Totals, link_troubles, logged_totals, summarize
+from marcnet.records.wording import LISTED, agent_table, failures, in_words, link_troubles_in_words
 from marcnet.topology.events import node_index
 from marcnet.topology.resolved import Topology
 
@@ -59,13 +61,21 @@ class Run:
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
 
+    def _repr_html_(self) -> str:
+        """A table of the agents under the verdict, for a notebook."""
+        rows = agent_table(self.topology, self.summary) if len(self.names) <= LISTED else []
+        error = (self.outcome.error or "").strip().rpartition("\n")[2]
+        words = in_words(self.outcome, self.topology.run.tolerance)
+        lines = [*words, *link_troubles_in_words(*self.link_troubles), *failures(self.outcome)]
+        return as_html(rows, [*lines, *filter(None, [error]), f"In {self.folder}"])
+
     @cached_property
     def manifest(self) -> Manifest:
         return read_json(self.folder / "run.json", Manifest)
 
     @property
     def failed(self) -> bool:
-        """Whether an agent, a host or a device failed for good."""
+        """Whether an agent, a host, a device or the measure failed for good."""
         fates = self.outcome.fates.values()
         return bool(self.outcome.error) or any(fate.status in ("died", "stalled") for fate in fates)
 
@@ -94,7 +104,10 @@ class Run:
     @cached_property
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
-        return {"run": str(self.folder), **summarize(self.topology, self.lives, self.outcome)}
+        return {"run": str(self.folder), **summarize(self.topology, self._totals(), self.outcome)}
+
+    def _totals(self) -> Totals:
+        return logged_totals(self.topology, self.lives)
 
     @property
     def link_troubles(self) -> tuple[int, int | None]:
@@ -173,6 +186,24 @@ class Run:
             rows = np.searchsorted(self.rounds, block.round)
             states[rows[:, None], block.agents] = block.state.swapaxes(1, 2)
         return states
+
+    @cached_property
+    def last_rounds(self) -> Array:
+        """For each agent, the last that it recorded."""
+        rounds = np.zeros(len(self.names), int)
+        for last in filter(None, map(last_block, self.lives)):
+            rounds[last.agents] = last.round[-1]
+        return rounds
+
+    @property
+    def honest(self) -> Array:
+        """True for each agent without a fault, as in `run.states[:, run.honest]`."""
+        return ~self.topology.faulty
+
+    @property
+    def curves(self) -> dict[str, Array]:
+        """The arrays that `run.measure` returned."""
+        return {name: np.array(curve, float) for name, curve in self.outcome.curves.items()}
 
     def results(self, name: str | int) -> dict[str, Array]:
         """What the agent's behavior stored when it ended."""

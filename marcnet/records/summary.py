@@ -1,5 +1,6 @@
 """The summary that `--json` prints."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -40,14 +41,26 @@ def link_troubles(lives: list[Lives]) -> tuple[int, int | None]:
     return deadlines, sum(int(tally[COUNTS.index("expired")].sum()) for tally in tallies)
 
 
-def summarize(topology: Topology, lives: list[Lives], outcome: Outcome) -> dict[str, Any]:
-    graph, names = topology.graph, topology.names
+@dataclass(frozen=True)
+class Totals:
+    """How each agent and each link ended."""
+
+    statuses: Array
+    rounds: Array
+    states: Array  # (agents, d)
+    weights: Array  # (arcs,)
+    counts: Array  # (COUNTS, arcs)
+    deadlines: int
+    expired: int | None
+
+
+def logged_totals(topology: Topology, lives: list[Lives]) -> Totals:
+    graph = topology.graph
     rounds = np.zeros(len(graph), int)
     states = np.full((len(graph), topology.size), np.nan)
     weights = np.full(len(graph.senders), np.nan)
     counts = np.zeros((len(COUNTS), len(graph.senders)), int)
     statuses = np.where(topology.external, "external", "died").astype(object)
-    deadlines, expired = link_troubles(lives)
     for logs in lives:
         agents, end = logs[0].header.agents, logs[-1].end()
         arcs = np.add.outer(np.arange(logs[0].header.degree), graph.first_arc[agents])
@@ -60,12 +73,16 @@ def summarize(topology: Topology, lives: list[Lives], outcome: Outcome) -> dict[
                 oldest = np.maximum(counts[_MAX_AGE, arcs], tally[_MAX_AGE])
                 counts[:, arcs] += tally
                 counts[_MAX_AGE, arcs] = oldest
+    return Totals(statuses, rounds, states, weights, counts, *link_troubles(lives))
 
+
+def summarize(topology: Topology, totals: Totals, outcome: Outcome) -> dict[str, Any]:
+    graph, names, rounds, states = topology.graph, topology.names, totals.rounds, totals.states
     senders = [names[sender] for sender in graph.senders.tolist()]
-    given, first_arc, reports = _nullable(weights), graph.first_arc.tolist(), {}
+    given, first_arc, reports = _nullable(totals.weights), graph.first_arc.tolist(), {}
     columns = zip(names, topology.faulty.tolist(), rounds.tolist(), _nullable(states), strict=True)
     for agent, (name, faulty, taken, state) in enumerate(columns):
-        fate = outcome.fates.get(name) or Fate(statuses[agent])
+        fate = outcome.fates.get(name) or Fate(totals.statuses[agent])
         span = slice(first_arc[agent], first_arc[agent + 1])
         reports[name] = {
             "faulty": faulty,
@@ -77,7 +94,7 @@ def summarize(topology: Topology, lives: list[Lives], outcome: Outcome) -> dict[
             "error": fate.error,
         }
 
-    received, lost, superseded, rejected, used, total_age, max_age, _ = counts
+    received, lost, superseded, rejected, used, total_age, max_age, _ = totals.counts
     with np.errstate(invalid="ignore"):
         ages = _nullable(total_age / used), _nullable(np.where(used, max_age, np.nan))
     receivers = [names[receiver] for receiver in graph.receivers.tolist()]
@@ -86,6 +103,7 @@ def summarize(topology: Topology, lives: list[Lives], outcome: Outcome) -> dict[
     links = zip(senders, receivers, *numbers, *ages, strict=True)
     return {
         "seed": topology.seed,
+        "measures": outcome.measures,
         "agreed": outcome.agreed,
         "valid": outcome.valid,
         "spread": outcome.spread,
@@ -98,8 +116,8 @@ def summarize(topology: Topology, lives: list[Lives], outcome: Outcome) -> dict[
         "nan_share": outcome.nan_share,
         "boot_seconds": outcome.boot_seconds,
         "rounds_per_second": outcome.rounds_per_second,
-        "deadlines_fired": deadlines,
-        "values_expired": expired,
+        "deadlines_fired": totals.deadlines,
+        "values_expired": totals.expired,
         "interrupted": outcome.interrupted,
         "error": outcome.error,
         "agents": reports,

@@ -1,97 +1,26 @@
 """A sweep folder: `sweep.json` is the plan, and `parts/` holds the trials as they finish."""
 
-import csv
-import io
-import json
-import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
 
 from marcnet.core.arrays import Array
+from marcnet.errors import InputError, suggest
+from marcnet.records import sweep_tables as tables
+from marcnet.records.axes import Axes, Names
+from marcnet.records.estimates import Band, Estimate
 from marcnet.records.folder import read_json, write_json
-from marcnet.records.formatting import for_latex, for_spreadsheet, metric_text
+from marcnet.records.formatting import as_html, for_spreadsheet
 from marcnet.records.log import writing
 from marcnet.records.outcome import finite
+from marcnet.records.parts import Part, SweepPlan, add_curves, part_path
+from marcnet.records.sweep_tables import CAVEATS, MESSAGES
 
-Column = list[float | None]  # one entry for each trial; JSON stores NaN as null
-
-_Z = 1.959964  # for 95% intervals
-_CAVEATS = {
-    "trials_with_deaths": "an agent died",
-    "trials_on_survivors": "the verdict is on only some of the honest agents, or none",
-    "trials_met_at_start": "the initial states were within the tolerance already",
-}
-
-
-class SweepPlan(Struct):
-    format: int
-    version: str
-    source: str
-    seed: int
-    trials: int
-    settings: dict[str, Any]
-    cells: list[dict[str, Any]]  # each one's settings, or their labels
-    job_sizes: list[int]  # for each cell
-    fingerprint: str  # of the resolved topologies and the files that they read
-    seeks_agreement: bool = True  # otherwise tables and figures show the metrics alone
-    labelled: dict[str, dict[str, Any]] = {}  # by axis, the setting behind each label
-
-    def jobs(self) -> Iterator[tuple[int, range]]:
-        for cell, size in enumerate(self.job_sizes):
-            for first in range(0, self.trials, size):
-                yield cell, range(first, min(first + size, self.trials))
-
-
-class Part(Struct):
-    trials: list[int]
-    agreed: list[bool | None]
-    valid: Column
-    spread: Column
-    settled_round: Column
-    metrics: dict[str, Column]
-    curves: dict[str, Column]  # summed over these trials
-    # Format 1 lacks the rest.
-    honest: Column = []
-    survivors: Column = []
-    met_at_start: list[bool] = []
-    died: list[int] = []  # agents that raised, and were not restarted
-    error: str | None = None  # the traceback of one of them
-    nan_share: dict[str, Column] = {}  # of the honest agents, where some had a metric as NaN
-
-    @classmethod
-    def blank(cls, trials: list[int]) -> "Part":
-        def column(value: Any = None) -> list[Any]:
-            return [value] * len(trials)
-
-        verdict = column(), column(), column(), column()
-        return cls(trials, *verdict, {}, {}, column(), column(), column(False), column(0))
-
-
-def part_path(folder: Path, cell: int, trials: range) -> Path:
-    return folder / "parts" / f"{cell:05d}-{trials.start:08d}.json"
-
-
-def add_curves(total: Array | None, curve: Array) -> Array:
-    """Their sum, for as long as both last."""
-    return curve if total is None else total[: len(curve)] + curve[: len(total)]
-
-
-def wilson(rate: float, trials: int) -> list[float]:
-    """The 95% interval of a rate. Unlike the normal one, it stays honest at 0 and 1."""
-    shrink = 1 + _Z**2 / trials
-    center = (rate + _Z**2 / (2 * trials)) / shrink
-    half = _Z * math.sqrt(rate * (1 - rate) / trials + (_Z / (2 * trials)) ** 2) / shrink
-    return [max(0.0, min(rate, center - half)), min(1.0, max(rate, center + half))]
-
-
-def setting_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+_SUCCESS = "measures.success"
 
 
 class Sweep:
@@ -100,20 +29,30 @@ class Sweep:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
         self.plan = read_json(self.folder / "sweep.json", SweepPlan)
+        self.axes = Axes(self.plan.cells, self.plan.labelled)
 
     def __repr__(self) -> str:
         return f"Sweep({str(self.folder)!r})"
 
     @cached_property
-    def _parts(self) -> list[list[Part]]:
+    def _stored(self) -> tuple[list[list[Part]], list[dict[str, Band]]]:
+        """Each cell's parts, and their bands, which are joined as they are read to save memory."""
         parts: list[list[Part]] = [[] for _ in self.plan.cells]
+        bands: list[dict[str, Band]] = [{} for _ in self.plan.cells]
         for cell, trials in self.plan.jobs():
             if (path := part_path(self.folder, cell, trials)).exists():
-                parts[cell].append(read_json(path, Part))
-        return parts
+                parts[cell].append(part := read_json(path, Part))
+                for name, band in part.bands.items():
+                    bands[cell][name] = band.joined(bands[cell].get(name))
+                part.bands = {}
+        return parts, bands
+
+    @property
+    def _parts(self) -> list[list[Part]]:
+        return self._stored[0]
 
     def trials(self, cell: int = 0) -> dict[str, Array]:
-        """Each trial's number, verdict and metrics, as arrays with NaN for what has no value."""
+        """Each trial's number, verdict, metrics and measures, with NaN for what has no value."""
         parts = self._parts[cell]
 
         def joined(lists: Iterable[Any], dtype: type = float) -> Array:
@@ -127,7 +66,19 @@ class Sweep:
             columns["agreed"] = columns["agreed"] > 0
         for name in self._metric_names(cell):
             columns[f"metrics.{name}"] = joined(part.metrics.get(name) for part in parts)
-        return columns
+        for name, column in self._measures(cell).items():
+            is_boolean = all(isinstance(value, bool) for value in column)
+            numbers = [np.nan if value is None else float(value) for value in column]
+            columns[f"measures.{name}"] = np.array(numbers, bool if is_boolean else float)
+        return columns | {name: joined(getattr(p, name) for p in parts) for name in MESSAGES}
+
+    def _measures(self, cell: int) -> dict[str, list[Any]]:
+        """With None for a trial that has no value."""
+        parts = self._parts[cell]
+        return {
+            name: [x for part in parts for x in part.measures.get(name, [None] * len(part.trials))]
+            for name in {name: None for part in parts for name in part.measures}
+        }
 
     @property
     def finished_trials(self) -> int:
@@ -139,8 +90,11 @@ class Sweep:
 
     @property
     def error(self) -> str | None:
-        """The traceback of an agent that died, if any did."""
-        return next((part.error for parts in self._parts for part in parts if part.error), None)
+        """The traceback of an agent that died, and of the measure, if either failed."""
+        return "\n".join(filter(None, map(self._first, ("error", "measure_error")))) or None
+
+    def _first(self, error: str) -> str:
+        return next(filter(None, (getattr(p, error) for parts in self._parts for p in parts)), "")
 
     @property
     def failed(self) -> bool:
@@ -155,39 +109,115 @@ class Sweep:
             lines.append(f"this sweep is unfinished: it has {done:,} of its {planned:,} trials")
         totals = Counter[str]()
         for cell in self.cells:
-            totals.update({name: cell[name] for name in _CAVEATS})
-        for name, text in _CAVEATS.items():
-            if totals[name] and (self.plan.seeks_agreement or name == "trials_with_deaths"):
+            totals.update({name: cell[name] for name in CAVEATS})
+        for name, text in CAVEATS.items():
+            if totals[name] and (self.shows_agreement or name == "trials_with_deaths"):
                 lines.append(f"in {totals[name]:,} of {done:,} trials {text}")
+        if unmeasured := sum(part.unmeasured for parts in self._parts for part in parts):
+            cause = self._first("measure_error").rpartition("run.measure (")[2]
+            lines.append(f"in {unmeasured:,} of {done:,} trials run.measure ({cause}")
+        gaps = Counter[str]()
+        for found, bands in zip(self.estimates, self._stored[1], strict=True):
+            own = {self.title(name): e for name, e in found.items() if name.startswith("measures.")}
+            for name, each in (own | bands).items():
+                gaps[name] += found["agreed"].trials - each.trials
+        for name in (name for name, count in gaps.items() if count > unmeasured):
+            lines.append(
+                f"in {gaps[name]:,} of {done:,} trials {name!r} has no value, so its result "
+                "is that of the others"
+            )
         return lines
 
     def _metric_names(self, cell: int) -> list[str]:
         return list({name: None for part in self._parts[cell] for name in part.metrics})
 
     def curves(self, cell: int = 0) -> dict[str, Array]:
-        """The behavior's curves, as means over the trials."""
+        """The measure's curves and the behavior's, as means over the trials."""
         parts, totals = self._parts[cell], dict[str, Array]()
         for part in parts:
             for name, curve in part.curves.items():
                 totals[name] = add_curves(totals.get(name), np.array(curve, float))
-        return {name: total / sum(len(p.trials) for p in parts) for name, total in totals.items()}
+        means = {name: band.mean for name, band in self.bands(cell).items()}
+        count = sum(len(part.trials) for part in parts)
+        return means | {
+            "behavior." * (name in means) + name: x / count for name, x in totals.items()
+        }
+
+    def bands(self, cell: int = 0) -> dict[str, Band]:
+        """The measure's curves, each with its `mean` over the trials and that mean's `interval`."""
+        return self._stored[1][cell]
+
+    @cached_property
+    def estimates(self) -> list[dict[str, Estimate]]:
+        """For each cell of the plan, all its quantities by the names that `trials` gives them."""
+        return [self._estimates(cell) if parts else {} for cell, parts in enumerate(self._parts)]
+
+    def _estimates(self, cell: int) -> dict[str, Estimate]:
+        trials, found = self.trials(cell), {}
+        count = len(trials["trial"])
+        for name, column in self._measures(cell).items():
+            values = [value for value in column if value is not None]
+            is_rate = all(isinstance(value, bool) for value in values)
+            estimate = Estimate.rate if is_rate and values else Estimate.mean
+            found[f"measures.{name}"] = estimate(np.array(list(map(float, values))))
+        found |= {name: Estimate.rate(trials[name]) for name in ("agreed", "valid")}
+        settled = trials["settled_round"][trials["agreed"] == 1]
+        spread = np.median(np.nan_to_num(trials["spread"], nan=np.inf))
+        found["settled_round"] = Estimate(
+            round(np.median(settled)) if len(settled) else None, None, count
+        )
+        found["spread"] = Estimate(finite(spread), None, count)
+        means = (name for name in trials if name in MESSAGES or name.startswith("metrics."))
+        return found | {name: Estimate.mean(trials[name]) for name in means}
+
+    @cached_property
+    def own_quantities(self) -> list[str]:
+        """The measures, `success` first, and then the behavior's metrics."""
+        names = {name: None for found in self.estimates for name in found if "." in name}
+        return sorted(names, key=lambda n: (n != _SUCCESS, not n.startswith("measures.")))
+
+    @property
+    def shows_agreement(self) -> bool:
+        """A measure's `success` takes the place of the verdict in tables and figures."""
+        return self.plan.seeks_agreement and _SUCCESS not in self.own_quantities
+
+    def quantity(self, name: str | None, option: str) -> str:
+        """Its full name, by default of the one that matters most. A measure outranks the rest."""
+        known = {key for found in self.estimates for key in found}
+        if not known:
+            raise InputError(f"{self.folder} has no finished trial yet")
+        if name is None:
+            measures = [key for key in self.own_quantities if key.startswith("measures.")]
+            judged = any(cell["valid"] is not None for cell in self.cells)
+            verdict = ["valid" if judged else "agreed"] * self.plan.seeks_agreement
+            return next(iter(measures + verdict + self.own_quantities), "spread")
+        for key in (f"measures.{name}", name, f"metrics.{name}"):
+            if key in known:
+                return key
+        if any(name in self.curves(cell) for cell in range(len(self._parts))):
+            raise InputError(f"{option}: {name!r} is a curve, and this needs one number a trial")
+        fix = suggest(name, map(self.title, known))
+        raise InputError(f"{option}: the sweep has no result {name!r}; {fix}")
+
+    @staticmethod
+    def title(quantity: str) -> str:
+        return quantity.partition(".")[2] or quantity
+
+    def is_rate(self, quantity: str) -> bool:
+        return any(found[quantity].is_rate for found in self.estimates if quantity in found)
 
     @cached_property
     def cells(self) -> list[dict[str, Any]]:
         return [self._cell(cell) for cell, parts in enumerate(self._parts) if parts]
 
     def _cell(self, number: int) -> dict[str, Any]:
-        trials = self.trials(number)
-        count = len(trials["trial"])
+        found, parts = self.estimates[number], self._parts[number]
+        count = found["agreed"].trials
         cell: dict[str, Any] = {"settings": self.plan.cells[number], "trials": count}
         for name in ("agreed", "valid"):
-            cell[name] = rate = finite(trials[name].mean())
-            cell[f"{name}_interval"] = None if rate is None else wilson(rate, count)
-        settled = trials["settled_round"][trials["agreed"] == 1]
-        cell["settled_round"] = round(np.median(settled)) if len(settled) else None
-        cell["spread"] = finite(np.median(np.nan_to_num(trials["spread"], nan=np.inf)))
-        parts = self._parts[number]
-        cell["trials_with_deaths"] = int((trials["died"] > 0).sum())
+            cell[name], cell[f"{name}_interval"] = found[name].value, found[name].interval
+        cell |= {name: found[name].value for name in ("settled_round", "spread", *MESSAGES)}
+        cell["trials_with_deaths"] = sum(died > 0 for part in parts for died in part.died)
         cell["trials_on_survivors"] = sum(
             left != honest
             for p in parts
@@ -198,13 +228,11 @@ class Sweep:
             name: sum(share or 0 for p in parts for share in p.nan_share.get(name, ())) / count
             for name in {name: None for part in parts for name in part.nan_share}
         }
-        cell["metrics"], cell["metric_intervals"] = {}, {}
-        for name in self._metric_names(number):
-            values = trials[f"metrics.{name}"]
-            cell["metrics"][name] = finite(mean := float(values.mean()))
-            half = _Z * values.std(ddof=1) / math.sqrt(count) if count > 1 else math.nan
-            known = math.isfinite(half)
-            cell["metric_intervals"][name] = [mean - half, mean + half] if known else None
+        for kind in ("metric", "measure"):
+            own = {self.title(name): e for name, e in found.items() if name.startswith(f"{kind}s.")}
+            cell[f"{kind}s"] = {name: each.value for name, each in own.items()}
+            cell[f"{kind}_intervals"] = {name: each.interval for name, each in own.items()}
+        cell["measure_trials"] = {name: each.trials for name, each in own.items()}
         return cell
 
     @property
@@ -219,90 +247,44 @@ class Sweep:
             "cells": self.cells,
         }
 
-    def table(self) -> list[list[str]]:
-        """A heading and one row for each cell, rounded for reading."""
-        metrics = list({name: None for cell in self.cells for name in cell["metrics"]})
-        verdict = ["agreed %", "valid %", "settled"] if self.plan.seeks_agreement else []
-        deaths = ["with deaths"] if self.failed else []
-        heading = [*self.plan.cells[0], "trials", *deaths, *verdict]
-        rows = [heading + [_column_name(name, heading) for name in metrics]]
-        for cell in self.cells:
-            planned = "" if self.complete else f" of {self.plan.trials}"
-            row = [*map(setting_text, cell["settings"].values()), f"{cell['trials']}{planned}"]
-            row += [str(cell["trials_with_deaths"])] if deaths else []
-            if verdict:
-                row += [_percent(cell, "agreed"), _percent(cell, "valid")]
-                row.append("-" if cell["settled_round"] is None else str(cell["settled_round"]))
-            shares = cell["nan_share"]
-            rows.append(row + [metric_text(cell["metrics"].get(m), shares.get(m)) for m in metrics])
-        missing = [
-            cell for cell, parts in zip(self.plan.cells, self._parts, strict=True) if not parts
-        ]
-        for settings in missing:
-            row = [*map(setting_text, settings.values()), f"0 of {self.plan.trials}"]
-            rows.append(row + ["-"] * (len(rows[0]) - len(row)))
-        return rows
+    def table(
+        self, rows: Names = None, columns: Names = None, value: str | None = None
+    ) -> list[list[str]]:
+        """A heading and one row for each cell, rounded for reading.
 
-    def to_latex(self) -> str:
-        heading, *body = (" & ".join(map(for_latex, row)) + r" \\" for row in self.table())
-        settings = len(self.plan.cells[0])
-        columns = "l" * settings + "r" * (len(self.table()[0]) - settings)
-        lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", heading, r"\hline", *body]
-        return "\n".join([*lines, r"\hline", r"\end{tabular}", ""])
+        Given axes for `rows` or `columns`, or a `value`, it has that one quantity by those axes.
+        """
+        return self._table(rows, columns, value).rows
 
-    def to_csv(self) -> str:
-        rows = []
-        for cell in self.cells:
-            row = {"trials": cell["trials"]}
-            for name in ("agreed", "valid"):
-                low, high = cell[f"{name}_interval"] or (None, None)
-                row |= {name: cell[name], f"{name}_low": low, f"{name}_high": high}
-            row |= {"settled_round": cell["settled_round"], "spread": cell["spread"]}
-            row = _labels(cell["settings"]) | row
-            if not self.complete:
-                row["planned_trials"] = self.plan.trials
-            row |= {name: cell[name] for name in _CAVEATS if any(c[name] for c in self.cells)}
-            taken = [*row, "planned_trials", *_CAVEATS]
-            for name, value in cell["metrics"].items():
-                row[column := _column_name(name, taken)] = value
-                if name in cell["nan_share"]:
-                    row[column], row[f"nan_share.{name}"] = math.nan, cell["nan_share"][name]
-            rows.append(row)
-        return _as_csv(rows)
+    def _table(self, rows: Names, columns: Names, value: str | None) -> tables.Table:
+        if rows or columns or value:
+            return tables.pivot(self, rows, columns, value, exact=False)
+        return tables.by_cell(self)
+
+    def to_latex(self, rows: Names = None, columns: Names = None, value: str | None = None) -> str:
+        """The `table` as a tabular that needs no package."""
+        return self._table(rows, columns, value).to_latex()
+
+    def to_csv(self, rows: Names = None, columns: Names = None, value: str | None = None) -> str:
+        """The `table` at full precision."""
+        if rows or columns or value:
+            table = tables.pivot(self, rows, columns, value, exact=True)
+            return tables.lines_as_csv(map(for_spreadsheet, row) for row in table.rows)
+        cells = zip(self.cells, tables.cell_rows(self), strict=True)
+        return tables.as_csv([tables.csv_labels(cell["settings"]) | row for cell, row in cells])
+
+    def _repr_html_(self) -> str:
+        caveats = [f"{line[0].upper()}{line[1:]}." for line in self.caveats]
+        return as_html(self.table(), [*caveats, f"Seed {self.plan.seed}. In {self.folder}"])
 
     def write_tables(self) -> None:
         trials = []
         for cell, settings in enumerate(self.plan.cells):
-            columns, labels = self.trials(cell), _labels(settings)
+            columns, labels = self.trials(cell), tables.csv_labels(settings)
             rows = zip(*(column.tolist() for column in columns.values()), strict=True)
             trials += [labels | dict(zip(columns, row, strict=True)) for row in rows]
         write_json(self.folder / "results.json", self.summary)
-        tables = {"results.csv": self.to_csv(), "results.tex": self.to_latex()}
-        for name, text in (tables | {"trials.csv": _as_csv(trials)}).items():
+        texts = {"results.csv": self.to_csv(), "results.tex": self.to_latex()}
+        for name, text in (texts | {"trials.csv": tables.as_csv(trials)}).items():
             with writing(self.folder / name):
                 (self.folder / name).write_text(text, encoding="utf-8")
-
-
-def _column_name(metric: str, taken: list[str]) -> str:
-    """A metric's own name, unless that could be taken for another column's."""
-    is_free = metric not in taken and not metric.startswith(("metrics.", "nan_share."))
-    return metric if is_free else f"metrics.{metric}"
-
-
-def _percent(cell: dict[str, Any], name: str) -> str:
-    if cell[name] is None:
-        return "-"
-    low, high = cell[f"{name}_interval"]
-    return f"{100 * cell[name]:.1f} ({100 * low:.1f} to {100 * high:.1f})"
-
-
-def _labels(settings: dict[str, Any]) -> dict[str, Any]:
-    return {key: for_spreadsheet(setting_text(value)) for key, value in settings.items()}
-
-
-def _as_csv(rows: list[dict[str, Any]]) -> str:
-    text, names = io.StringIO(), list({name: None for row in rows for name in row})
-    table = csv.DictWriter(text, names, lineterminator="\n")
-    table.writerow({name: for_spreadsheet(name) for name in names})
-    table.writerows(rows)
-    return text.getvalue()

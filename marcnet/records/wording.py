@@ -1,12 +1,30 @@
-"""A run's outcome in words, for the terminal and the page alike."""
+"""A run's outcome in words, for the terminal, a notebook and the page alike."""
 
-from marcnet.records.folder import Outcome
-from marcnet.records.formatting import metric_text
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from marcnet.records.formatting import for_terminal, metric_text
+
+if TYPE_CHECKING:
+    from marcnet.records.folder import Outcome
+    from marcnet.topology.resolved import Topology
+
+LISTED = 20  # agents, beyond which only the verdict is printed
+_DISTRUSTED = 0.2  # of the largest weight
 
 
 def in_words(outcome: Outcome, tolerance: float) -> list[str]:
     lines = ["The run was cut short."] if outcome.interrupted else []
-    if outcome.seeks_agreement:
+    measures = dict(outcome.measures)
+    if "success" in measures:  # the user's word on it, where agreement may be beside the point
+        words = {True: "Success.", False: "No success.", None: "The measure left success open."}
+        success = measures.pop("success")
+        lines.append(words[None if success is None else bool(success)])
+    if measures:
+        lines.append(", ".join(f"{name} {_measure_text(x)}" for name, x in measures.items()))
+    if outcome.seeks_agreement and "success" not in outcome.measures:
         lines.append(_agreement(outcome, tolerance))
         if outcome.survivors and outcome.survivors != outcome.honest:
             lines.append(
@@ -27,6 +45,10 @@ def in_words(outcome: Outcome, tolerance: float) -> list[str]:
     return lines
 
 
+def _measure_text(value: bool | float | None) -> str:
+    return ("yes" if value else "no") if isinstance(value, bool) else metric_text(value)
+
+
 def _agreement(outcome: Outcome, tolerance: float) -> str:
     if outcome.survivors == 0:
         return "No agreement: no honest agent was left at the end."
@@ -42,3 +64,49 @@ def _agreement(outcome: Outcome, tolerance: float) -> str:
     )
     where = {True: ", on a valid value", False: ", but NOT on a valid value", None: ""}
     return f"Agreed {since}{where[outcome.valid]}: spread {spread} {limit}."
+
+
+def distrusted(weights: Mapping[str, float | None]) -> str:
+    given = {name: weight for name, weight in weights.items() if weight is not None}
+    limit = _DISTRUSTED * max(given.values(), default=0) or 1e-12
+    names = [for_terminal(name) for name, weight in given.items() if weight < limit]
+    return " ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
+
+
+def state_text(state: Sequence[float | None]) -> str:
+    shown = " ".join("nan" if x is None else f"{x:.4g}" for x in state[:3])
+    return shown + (" …" if len(state) > 3 else "")
+
+
+def failures(outcome: Outcome) -> list[str]:
+    lines = []
+    for name, fate in list(outcome.fates.items())[:LISTED]:
+        if fate.error or fate.status == "died":
+            cause = (fate.error or "").strip().rpartition("\n")[2]
+            restarts = f" after {fate.restarts} restart(s)" if fate.restarts else ""
+            lines.append(for_terminal(f"Agent {name} {fate.status}{restarts}: {cause}"))
+    return lines
+
+
+def link_troubles_in_words(deadlines: int, expired: int | None) -> list[str]:
+    """Both change the trajectory."""
+    lines = [f"Lockstep gave up waiting for a neighbor {deadlines:,} time(s)."] if deadlines else []
+    return lines + ([f"A neighbor's value had expired {expired:,} time(s)."] if expired else [])
+
+
+def agent_table(topology: Topology, summary: Mapping[str, Any]) -> list[list[str]]:
+    rows = [["agent", "role", "status", "rounds", "state", "distrusts"]]
+    for number, (name, agent) in enumerate(summary["agents"].items()):
+        role = topology.role(number)
+        faults = ", ".join(phase.fault.kind for phase in role.phases)
+        rows.append(
+            [
+                for_terminal(name),
+                f"faulty: {faults}" if faults else role.behavior.kind,
+                agent["status"],
+                str(agent["rounds"]),
+                state_text(agent["state"]),
+                "" if faults else distrusted(agent["weights"]),
+            ]
+        )
+    return rows

@@ -36,4 +36,4 @@ def check_runnable(topology: Topology) -> None:
     check_memory(topology, topology.local)
     check_admission(topology)
     if topology.code:
-        topology.code.pack()
+        topology.code.pack(but=topology.run.measure)

@@ -13,8 +13,9 @@ from time import monotonic
 import numpy as np
 
 from marcnet.errors import RunError
-from marcnet.records.folder import ProcessInfo, write_json, write_manifest
+from marcnet.records.folder import ProcessInfo, write_manifest
 from marcnet.records.formatting import for_terminal
+from marcnet.records.measures import store_outcome
 from marcnet.records.outcome import conclude
 from marcnet.records.run import read_lives
 from marcnet.records.summary import measured_rate
@@ -272,6 +273,6 @@ class Coordinator:
         try:
             if self._is_manifest_stale:
                 self._write_manifest()
-            write_json(self._folder / "outcome.json", outcome)
+            store_outcome(topology, self._folder, outcome)
         except RunError as error:
             raise RunError(failure or str(error)) from None

@@ -9,6 +9,7 @@ from marcnet.core.arrays import Array
 from marcnet.core.judge import Track
 from marcnet.core.plugins import omniscient_faults
 from marcnet.core.settings import Role
+from marcnet.records.folder import Fate
 from marcnet.records.recorder import Recorder
 from marcnet.topology.population import Population
 
@@ -28,7 +29,16 @@ class Cohort:
     listens: bool = True  # whether anything depends on what it is sent
     ending: Ending | None = None  # None while it runs
     restarts: int = 0
+    counts: Array | int = 0  # of the messages to its earlier lives
     error: str | None = None  # the traceback of its latest death
+    round: int = 0  # the last that it completed
+
+    @property
+    def fate(self) -> Fate | None:
+        """Unless it simply finished, or still runs."""
+        if self.ending and (self.error or self.ending.status != "finished"):
+            return Fate(self.ending.status, self.error, self.restarts)
+        return None
 
 
 def form_cohorts(population: Population) -> list[Cohort]:

@@ -18,8 +18,9 @@ from marcnet.core.message import Message
 from marcnet.core.overheard import Overheard
 from marcnet.core.plugins import is_batch_safe, is_built_in, omniscient_faults
 from marcnet.errors import InputError
-from marcnet.records.folder import Fate, create_folder, log_path, write_json, write_manifest
+from marcnet.records.folder import Fate, create_folder, log_path, write_manifest
 from marcnet.records.log import Block, Log, Packed, Sent, unpack
+from marcnet.records.measures import store_outcome
 from marcnet.records.outcome import conclude, finite
 from marcnet.records.recorder import Recorder
 from marcnet.records.run import Run, read_lives
@@ -89,7 +90,7 @@ def replay_run(run: Run, behavior: Any, out: str | Path | None) -> Replay:
     if folder:
         replayed = Run(folder)
         outcome = conclude(topology, read_lives(folder), replayed.logged_fates)
-        write_json(folder / "outcome.json", outcome)
+        store_outcome(topology, folder, outcome)
     first = min(differences, key=lambda difference: difference.round, default=None)
     has_messages = all(logs[0].header.format > 1 for logs in run.lives)
     return Replay(steps, first, Run(folder) if folder else None, has_messages)

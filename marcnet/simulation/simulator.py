@@ -10,6 +10,7 @@ import numpy as np
 
 from marcnet import usercode
 from marcnet.core.agent import Agent, AgentDied, Ending
+from marcnet.core.arrays import Array
 from marcnet.core.judge import Judge, Track
 from marcnet.core.plugins import is_built_in, omniscient_faults
 from marcnet.core.settings import Role
@@ -70,9 +71,14 @@ class Simulator:
         self._overhearing = Overhearing(population, self.cohorts)
         self._lockstep, self._follows = run.lockstep, first.is_judged
         self._honest_are_done = False
+        self._counting = bool(open_log or run.measure)
+        self.states: Array | None = None  # (rounds, members, d), for a measure that has no logs
+        if run.measure and not open_log:
+            rounds = max(role.rounds or 0 for role in population.roles)
+            self.states = np.full((rounds + 1, len(population), first.size), np.nan)
         self._checked = self._batches_to_check()
         for cohort in self.cohorts:
-            cohort.listens = bool(open_log) or not _is_deaf(cohort.role)
+            cohort.listens = self._counting or not _is_deaf(cohort.role)
             if not cohort.role.faulty:
                 trials = population.trial_of[cohort.members.ravel()]
                 cohort.track = Track(trials, cohort.role, run, first.size)
@@ -165,7 +171,7 @@ class Simulator:
         yield min(passed, self.last_round)
 
     def _start(self, cohort: Cohort, round: int, time: float) -> None:
-        population, counting = self.population, bool(self._open_log)
+        population, counting = self.population, self._counting
         is_omniscient = omniscient_faults(cohort.role)
         overhear = partial(self._overhearing.by, cohort.members) if is_omniscient else None
         while not (cohort.agent or cohort.ending):
@@ -181,11 +187,14 @@ class Simulator:
             except AgentDied as death:
                 self._bury(cohort, str(death), round, time)
         if agent := cohort.agent:
+            cohort.round = round
             if self._open_log:
                 cohort.log = self._open_log(cohort, self.devices)
                 cohort.log.note_start(time)
             if cohort.track:
                 cohort.track.note(round, time, agent.present, agent.state)
+            if self.states is not None:
+                self.states[round][cohort.members] = agent.state.T
 
     def _step(
         self, network: VirtualNetwork, number: int, cohort: Cohort, round: int, time: float
@@ -206,10 +215,13 @@ class Simulator:
             self._bury(cohort, str(death), round, time)
             self._start(cohort, round, time)
             return
+        cohort.round = round
         if cohort.log:
             cohort.log.note_step(time)
         if cohort.track and self._follows:
             cohort.track.note(round, time, agent.present, agent.state)
+        if self.states is not None:
+            self.states[round][cohort.members] = agent.state.T
 
     def _finish(self, network: VirtualNetwork, number: int, cohort: Cohort, time: float) -> None:
         assert cohort.agent
@@ -249,6 +261,8 @@ class Simulator:
             cohort.log.close(ending, time)
         if cohort.track:
             cohort.track.die()
+        if cohort.agent:
+            cohort.counts = cohort.counts + cohort.agent.mailbox.counts()
         cohort.agent, cohort.log, cohort.error = None, None, error
         if may_restart and cohort.restarts < cohort.role.restarts:
             cohort.restarts += 1

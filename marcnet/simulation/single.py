@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 from time import monotonic
 
-from marcnet.records.folder import Fate, ProcessInfo, log_path, write_json, write_manifest
+from marcnet.records.folder import ProcessInfo, log_path, write_manifest
+from marcnet.records.measures import store_outcome
 from marcnet.records.outcome import conclude
 from marcnet.records.recorder import Recorder
 from marcnet.records.run import read_lives
@@ -50,9 +51,9 @@ def simulate(topology: Topology, folder: Path, began: float, progress: Progress 
     seconds = monotonic() - booted
 
     fates = {
-        topology.names[agent]: Fate(ending.status, cohort.error, cohort.restarts)
+        topology.names[agent]: fate
         for cohort in (simulator.cohorts if simulator else ())
-        if (ending := cohort.ending) and (cohort.error or ending.status != "finished")
+        if (fate := cohort.fate)
         for agent in cohort.members.flat
     }
     devices = simulator and simulator.devices
@@ -65,4 +66,4 @@ def simulate(topology: Topology, folder: Path, began: float, progress: Progress 
     )
     outcome.boot_seconds, outcome.rounds_per_second = booted - began, round / seconds
     outcome.interrupted |= interrupted
-    write_json(folder / "outcome.json", outcome)
+    store_outcome(topology, folder, outcome)

@@ -16,7 +16,8 @@ from marcnet.core.plugins import is_batch_safe, is_built_in
 from marcnet.core.settings import Role
 from marcnet.errors import InputError, RunError, require
 from marcnet.records.folder import FORMAT, create_folder, read_json, write_json
-from marcnet.records.sweeps import Sweep, SweepPlan, part_path
+from marcnet.records.parts import SweepPlan, part_path
+from marcnet.records.sweeps import Sweep
 from marcnet.runtime import linux
 from marcnet.simulation.attempts import TRIED_ROUNDS, would_batch
 from marcnet.simulation.grid import Cells, grid

@@ -1,7 +1,9 @@
 """A batch of trials, simulated together and without logs: the unit of work of a sweep."""
 
+import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
+from contextlib import closing
 
 import msgspec
 import numpy as np
@@ -10,10 +12,14 @@ from msgspec.structs import replace
 
 from marcnet.core.arrays import Array
 from marcnet.core.scores import Scorecard
-from marcnet.records.sweeps import Part, add_curves
+from marcnet.records.estimates import Band
+from marcnet.records.measures import measure
+from marcnet.records.outcome import outcome_of
+from marcnet.records.parts import Part, add_curves
 from marcnet.simulation.attempts import attempts
 from marcnet.simulation.simulator import Simulator
-from marcnet.topology.resolved import Topology, from_plain
+from marcnet.simulation.unlogged import Endings, UnloggedRun
+from marcnet.topology.resolved import Topology, from_plain, to_plain
 
 
 class Job(Struct):
@@ -40,16 +46,20 @@ def run_job(encoded: bytes, move: Callable[[str], str] | None = None) -> bytes:
             deque(rounds, maxlen=0)
         for name, curve in _enter(simulator, part):
             totals[name], counts[name] = add_curves(totals.get(name), curve), counts[name] + 1
+        simulator.states = None  # now, since the simulator waits for the cycle collector
     for name, total in totals.items():  # a mean over some of the trials would pass for one over all
         part.curves[name] = (total if counts[name] == len(job.trials) else total * np.nan).tolist()
-    return msgspec.json.encode(part)
+    return msgspec.json.encode(part, enc_hook=to_plain)
 
 
 def _enter(simulator: Simulator, part: Part) -> list[tuple[str, Array]]:
     """Fill in the rows of these trials, and return their curves."""
     population, verdict = simulator.population, simulator.judge.verdict()
     rows = [each.trial - part.trials[0] for each in population.topologies]
+    endings = Endings(simulator)
     columns = {
+        "messages_received": endings.of_the_honest("received").tolist(),
+        "messages_lost": endings.of_the_honest("lost").tolist(),
         "agreed": [None if np.isnan(x) else bool(x) for x in verdict.agreed.tolist()],
         **{name: getattr(verdict, name).tolist() for name in ("valid", "spread", "settled_round")},
         **{name: getattr(verdict, name).tolist() for name in ("survivors", "honest")},
@@ -74,7 +84,7 @@ def _enter(simulator: Simulator, part: Part) -> list[tuple[str, Array]]:
 
     cls, curves = population.topologies[0].main_class, list[tuple[str, Array]]()
     measured = simulator.devices.metrics() if simulator.devices else {}
-    for trial, row in enumerate(rows if reported or measured else ()):
+    for trial, row in enumerate(rows if reported or measured or population.run.measure else ()):
         agents = slice(population.first_member[trial], population.first_member[trial + 1])
         scores = card.scores(cls, agents, population.faulty[agents])
         scores.add({name: float(values[trial]) for name, values in measured.items()})
@@ -82,4 +92,24 @@ def _enter(simulator: Simulator, part: Part) -> list[tuple[str, Array]]:
             for name, number in numbers.items():
                 table.setdefault(name, [None] * len(part.trials))[row] = number
         curves += scores.curves.items()
+        if population.run.measure:
+            outcome = outcome_of(verdict, trial, scores, cls)
+            with closing(UnloggedRun(endings, trial, outcome)) as run:
+                _enter_measures(run, part, row)
     return curves
+
+
+def _enter_measures(run: UnloggedRun, part: Part, row: int) -> None:
+    measured = measure(run)
+    if measured.error:
+        part.unmeasured += 1
+        part.measure_error = part.measure_error or f"in trial {part.trials[row]}, {measured.error}"
+    for name, value in measured.values.items():
+        if name not in part.measures:
+            part.measures[name] = [None] * len(part.trials)
+        is_storable = value is None or math.isfinite(value)
+        part.measures[name][row] = value if is_storable else str(value)
+    for name, curve in measured.curves.items():
+        part.bands[name] = Band.of(curve, len(curve) == len(run.rounds)).joined(
+            part.bands.get(name)
+        )

@@ -18,7 +18,7 @@ from marcnet.core.edges import NoEdgeData
 from marcnet.core.plugins import build, names_code, overrides, parameter_table
 from marcnet.core.settings import Phase, Plugin, Window
 from marcnet.errors import InputError, suggest
-from marcnet.topology.conformance import check_class
+from marcnet.topology.conformance import check_class, check_measure
 from marcnet.topology.document import Document
 from marcnet.topology.edge_data import check_edges, edges_into
 from marcnet.topology.resolved import Topology
@@ -92,6 +92,11 @@ class Catalog:
                 parameters[field.name] = self.reference(text, f"{key}.{field.name}")
                 self.load(parameters[field.name], f"{key}.{field.name}")
 
+    def measure(self, text: str, key: str) -> str:
+        reference = self.reference(text, key)
+        check_measure(self.load(reference, key), f"{key}: {text}")
+        return reference
+
     def phases(self, fault: Choice | list[Choice] | None, key: str) -> tuple[Phase, ...]:
         if fault is None or fault == "none":
             return ()
@@ -110,6 +115,8 @@ class Catalog:
     def reference(self, text: str, key: str) -> str:
         """ "file.py:Name" with its path made absolute, or "module:Name" as it is."""
         source, _, name = text.rpartition(":")
+        if text.endswith(".py"):
+            raise InputError(f'{key}: name what to take from it too, as in "{text}:name"')
         if not source:
             raise InputError(f'{key}: write "file.py:{text}" or "module:{text}"')
         if usercode.plugin_file(text):

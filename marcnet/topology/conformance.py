@@ -1,4 +1,4 @@
-"""Mistakes in a user's class that can be seen before a run. Each is refused with its fix."""
+"""Mistakes in a user's class or measure that show before a run. Each is refused with its fix."""
 
 import dis
 import inspect
@@ -28,6 +28,19 @@ _MUTABLE = (
 def check_class(cls: type, parameters: dict[str, Any], is_fault: bool, key: str) -> None:
     for mistake in _mistakes(cls, parameters, is_fault):
         raise InputError(f"{key}{mistake}")
+
+
+def check_measure(measure: Any, name: str) -> None:
+    if isinstance(measure, type) or not callable(measure):
+        raise InputError(f"{name} is not a function; write `def measure(run): return {{…}}`")
+    if inspect.iscoroutinefunction(measure) or inspect.isgeneratorfunction(measure):
+        raise InputError(f"{name} must return its dict, without `async` or `yield`")
+    try:
+        inspect.signature(measure).bind("run")
+    except TypeError as error:
+        raise InputError(f"{name} must take one argument, the run: {error}") from None
+    except ValueError:  # compiled code may not tell its signature
+        pass
 
 
 def _mistakes(cls: type, parameters: dict[str, Any], is_fault: bool) -> Iterator[str]:

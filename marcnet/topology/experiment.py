@@ -82,6 +82,9 @@ class Experiment:
             self._graph_table = validate(self.file.graph, GraphTable, "graph")
             self._events = read_events(self.file.events, self.run)
             self._catalog = Catalog(self.document, self.run.context(str(self.path)))
+            if self.run.measure is not None:
+                measure = self._catalog.measure(self.run.measure, "run.measure")
+                self.run = replace(self.run, measure=measure)
             self._read_agents()
             self._read_links()
 

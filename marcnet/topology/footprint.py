@@ -14,6 +14,7 @@ _SURELY_FITS = 2**28
 _PROCESS = 5 * 2**20  # bytes that a forked agent does not share
 # Arrays of a state's size that are alive at once during a step.
 _FOR_AGENT, _FOR_LINK = 10, 5
+_FOR_MEASURE = 4  # copies of all rounds' states, with those that a measure makes
 
 
 def bytes_needed(topology: Topology, processes: Array | None = None) -> int:
@@ -24,7 +25,9 @@ def bytes_needed(topology: Topology, processes: Array | None = None) -> int:
     in_flight = lags[topology.effect_of[here[graph.receivers]]]
     agents, links = int(here.sum()), len(in_flight)
     arrays = _FOR_AGENT * agents + _FOR_LINK * links + int(in_flight.sum())
-    return 8 * (topology.size + 1) * arrays + (0 if processes is None else _PROCESS * agents)
+    rounds = max(role.rounds or 0 for role in topology.roles) if topology.run.measure else 0
+    numbers = (topology.size + 1) * arrays + _FOR_MEASURE * rounds * len(graph) * topology.size
+    return 8 * numbers + (0 if processes is None else _PROCESS * agents)
 
 
 def _available() -> int:
@@ -53,4 +56,5 @@ def check_memory(topology: Topology, processes: Array | None = None) -> None:
             f"{topology.source}: this needs about {needed / 1e9:,.1f} GB of memory, and "
             f"{_available() / 1e9:,.1f} GB is free; use fewer agents, links or components"
             + (", or a shorter delay, since each round in flight is kept" if delayed else "")
+            + (", or fewer rounds, since a measure sees them all" if topology.run.measure else "")
         )

@@ -35,7 +35,7 @@ class Population:
         sizes = [len(each.graph) for each in topologies]
         arcs = [len(each.graph.senders) for each in topologies]
         self.first_member = np.cumsum([0, *sizes])
-        self._arc_offsets = np.cumsum([0, *arcs])
+        self.first_arc_of_trial = np.cumsum([0, *arcs])
         self.trial_of = np.repeat(np.arange(len(topologies)), sizes)
 
         numbers: dict[bytes, int] = {}
@@ -183,7 +183,7 @@ class Population:
 
     def _outages(self, arcs: Array, rate: float | None) -> list[tuple[int, Array, bool]]:
         changed: dict[tuple[int, bool], list[Array]] = {}
-        for offset, each in zip(self._arc_offsets, self.topologies, strict=False):
+        for offset, each in zip(self.first_arc_of_trial, self.topologies, strict=False):
             for event in each.link_events:
                 when = (round_of(event, rate), event.down)
                 changed.setdefault(when, []).append(event.arcs + offset)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from marcnet.errors import InputError, require, suggest
@@ -22,63 +22,63 @@ FORMATS = ("png", "svg", "pdf")
 _QUICK_PNG: dict[str, Any] = {"pil_kwargs": {"compress_level": 2}}  # more takes as long as drawing
 
 
-@overload
-def plot(
-    source: Source | Sequence[Source],
-    figure: str,
-    *,
-    out: str | Path | None = None,
-    format: str = "png",
-    labels: Sequence[str] | None = None,
-    agents: Sequence[str | int] | None = None,
-    start: float | None = None,
-    stop: float | None = None,
-) -> Figure: ...
-
-
-@overload
-def plot(
-    source: Source | Sequence[Source],
-    figure: list[str] | None = None,
-    *,
-    out: str | Path | None = None,
-    format: str = "png",
-    labels: Sequence[str] | None = None,
-    agents: Sequence[str | int] | None = None,
-    start: float | None = None,
-    stop: float | None = None,
-) -> dict[str, Figure]: ...
-
-
 def plot(
     source: Source | Sequence[Source],
     figure: str | list[str] | None = None,
     *,
+    x: str | None = None,
+    y: str | None = None,
+    lines: str | Sequence[str] | None = None,
+    panels: str | Sequence[str] | None = None,
+    log: bool = False,
     out: str | Path | None = None,
     format: str = "png",
     labels: Sequence[str] | None = None,
     agents: Sequence[str | int] | None = None,
     start: float | None = None,
     stop: float | None = None,
-) -> Figure | dict[str, Figure]:
-    """One figure, or those listed or all by name. With `out`, they are saved in that folder too."""
+) -> Any:
+    """A dict of matplotlib figures by name: those listed, or all. `out` is a folder to save in.
+
+    It returns one figure if given one name, or any of these: the result `y`, and of a sweep the
+    setting or result `x`, and the axes that make `lines` and `panels`. `log` is for the y-axis.
+    """
+    layout = {"x": x, "y": y, "lines": lines, "panels": panels}
+    figures = draw(source, figure, labels, agents, (start, stop), log=log, **layout)
+    if out is not None:
+        save(figures, out, format)
+    is_one = isinstance(figure, str) or any(layout.values())
+    return next(iter(figures.values())) if is_one else figures
+
+
+def draw(
+    source: Source | Sequence[Source],
+    figure: str | list[str] | None,
+    labels: Sequence[str] | None,
+    agents: Sequence[str | int] | None,
+    span: tuple[float | None, float | None],
+    **options: Any,
+) -> dict[str, Figure]:
     require("plotting", "plot", "matplotlib")
     from marcnet.views.figures.choice import on_offer
+    from marcnet.views.figures.lines import Layout
     from marcnet.views.figures.style import styled
     from marcnet.views.history import parse_span
 
+    layout = Layout(**options)
+    if figure and layout.is_chosen:
+        raise InputError(
+            "--figure names a ready figure; leave it out with --x, --y, --lines, --panels"
+        )
     several = isinstance(source, Sequence) and not isinstance(source, str)
     sources = list(source) if several else [source]  # type: ignore[arg-type]
-    offered = on_offer(sources, labels, agents, parse_span(start, stop))
+    offered = on_offer(sources, labels, agents, parse_span(*span), layout)
     names = [figure] if isinstance(figure, str) else figure or list(offered)
     for name in names:
         if name not in offered:
             raise InputError(f"there is no figure {name!r} of this; {suggest(name, offered)}")
     with styled():
-        figures = {name: offered[name]() for name in names}
-    if out is not None:
-        save(figures, out, format)
-    return figures[figure] if isinstance(figure, str) else figures
+        return {name: offered[name]() for name in names}
 
 
 def save(figures: Mapping[str, Figure], folder: str | Path, format: str = "png") -> dict[str, Path]:

@@ -12,25 +12,45 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from marcnet.core.arrays import Array
+from marcnet.records.run import Run
 from marcnet.views.figures import style, traces
-from marcnet.views.history import History
+from marcnet.views.history import History, metric_label
+from marcnet.views.timeline import Span
 
 _STRETCHES = 100
 
 
-def on_offer(runs: list[History], labels: Sequence[str] | None) -> dict[str, Callable[[], Figure]]:
-    compared = _Comparison(runs, labels or _labels(runs))
+def on_offer(runs: list[History], labels: Sequence[str]) -> dict[str, Callable[[], Figure]]:
+    compared = _Comparison(runs, labels)
     metrics = {name: None for run in runs for name in run.metrics}
     offer: dict[str, Callable[[], Figure]] = {"states": compared.states, "spread": compared.spread}
     return offer | {f"metric-{name}": partial(compared.metric, name) for name in metrics}
 
 
-def _labels(runs: list[History]) -> list[str]:
+def labels_of(runs: list[History]) -> list[str]:
     """The laws, if they tell the runs apart; otherwise the folders."""
     laws = [each.topology.main_role.behavior.kind for each in runs]
     names = [each.run.folder.resolve().name for each in runs]
     telling = (labels for labels in (laws, names) if len(set(labels)) == len(runs))
     return next(telling, [str(each.run.folder) for each in runs])
+
+
+def curve(runs: list[Run], labels: Sequence[str], name: str, span: Span) -> Figure:
+    """An array that the runs' measure returned."""
+    figure, (axes,) = style.panels(size=(style.COLUMN, 2.2))
+    unit = "round"
+    for rank, (run, label) in enumerate(zip(runs, labels, strict=True)):
+        if (values := run.curves.get(name)) is not None:
+            if len(values) - 1 not in run.last_rounds:
+                unit = "point"
+            x = np.arange(len(values))
+            per_round = 1 if run.topology.run.lockstep else 1 / (run.topology.main_role.rate or 1)
+            x = x[(span[0] <= x * per_round) & (x * per_round <= span[1])]
+            look = style.distinct(rank, len(x), dashes=True)
+            axes.plot(x, style.drawable(values[x]), label=style.short(label, 48), **look)
+    axes.set(xlabel=unit, ylabel=style.short(metric_label(name), 36))
+    style.legend(figure, axes.get_lines() if len(runs) > 1 else [])
+    return figure
 
 
 def _coarse(series: Array, pick: np.ufunc = np.fmax) -> Array:

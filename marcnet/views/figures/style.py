@@ -144,6 +144,8 @@ def bundle(axes: Axes, x: Array, columns: Array, **look: Any) -> None:
 def log_scale(axes: Axes, values: Array) -> None:
     """Over whole decades. Zero, which it cannot show, lies below the axis."""
     positive = values[np.isfinite(values) & (values > 0)].clip(1e-17, 1e100)
+    if not positive.size:
+        return  # nothing that it could show, so the axis stays linear
     low, high = np.floor(np.log10(positive.min()) - 0.02), np.ceil(np.log10(positive.max()))
     axes.set_ylim(10**low, 10 ** (high + 0.05))
     axes.set_yscale("log")

@@ -1,8 +1,7 @@
-"""A sweep: rates and metrics with their intervals, a heat map of its grid, and mean curves."""
+"""A sweep: which figures it has, its cells as a list of dots, and a heat map of its grid."""
 
-import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -13,70 +12,66 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from marcnet.errors import InputError
-from marcnet.records.sweeps import Sweep, setting_text
-from marcnet.views.figures import style
+from marcnet.records.sweep_tables import column_names
+from marcnet.records.sweeps import Sweep
+from marcnet.views.figures import lines, style
+from marcnet.views.figures.lines import Layout
 from marcnet.views.figures.style import COLUMN, HONEST, PAGE
-from marcnet.views.history import metric_label
-
-Cell = dict[str, Any]
 
 
-def on_offer(sweep: Sweep) -> dict[str, Callable[[], Figure]]:
-    if not (cells := sweep.cells):
+def on_offer(sweep: Sweep, layout: Layout) -> dict[str, Callable[[], Figure]]:
+    if not sweep.cells:
         raise InputError(f"{sweep.folder} has no finished trial yet")
     for caveat in sweep.caveats:
         warnings.warn(caveat, stacklevel=1)
+    axes = sweep.axes
+    curves = {name: None for cell in range(len(sweep.plan.cells)) for name in sweep.curves(cell)}
+    if layout.y in curves:
+        return {f"curve-{layout.y}": partial(lines.curves, sweep, str(layout.y), layout)}
+    if layout.is_chosen:
+        name = sweep.quantity(layout.y, "--y")
+        x = f"-by-{layout.x}" if layout.x else ""
+        return {sweep.title(name) + x: partial(lines.results, sweep, [name], layout)}
+
+    def figure(*names: str) -> Callable[[], Figure]:
+        """Lines along a numeric setting if there is one, and else a list of the cells."""
+        if lines.numeric_axis(axes, axes.others()) or layout.log:
+            return partial(lines.results, sweep, list(names), layout)
+        return partial(dots, sweep, names)
+
     offer: dict[str, Callable[[], Figure]] = {}
-    grid = len(cells[0]["settings"]) > 1
-    if sweep.plan.seeks_agreement:
-        offer["rates"] = partial(rates, cells)
+    grid = len(axes.keys) > 1
+    if sweep.shows_agreement:
+        has_range = any(cell["valid"] is not None for cell in sweep.cells)
+        offer["rates"] = figure("agreed", *["valid"] * has_range)
         if grid:
-            offer["heatmap"] = partial(heatmap, cells)
-    for name in {name: None for cell in cells for name in cell["metrics"]}:
-        offer[f"metric-{name}"] = partial(metric, cells, name)
+            has_range = all(cell["valid"] is not None for cell in sweep.cells)
+            offer["heatmap"] = partial(heatmap, sweep, "valid" if has_range else "agreed")
+    for name, column in column_names(sweep.own_quantities, ()).items():
+        offer[f"{name.partition('s.')[0]}-{sweep.title(name)}"] = figure(name)
         if grid:
-            offer[f"heatmap-{name}"] = partial(heatmap, cells, name)
-    for name in {
-        name: None for cell in range(len(sweep.plan.cells)) for name in sweep.curves(cell)
-    }:
-        offer[f"curve-{name}"] = partial(curves, sweep, name)
-    return offer
+            offer[f"heatmap-{column}"] = partial(heatmap, sweep, name)
+    return offer | {f"curve-{name}": partial(lines.curves, sweep, name, layout) for name in curves}
 
 
-def _text(value: Any) -> str:
-    """A table such as { kind = "w-msr", f = 1 } reads "w-msr f=1"."""
-    if not isinstance(value, dict):
-        return setting_text(value)
-    return " ".join(_text(v) if k == "kind" else f"{k}={_text(v)}" for k, v in value.items())
+def _finished(sweep: Sweep) -> list[int]:
+    return [cell for cell, found in enumerate(sweep.estimates) if found]
 
 
-def _label(settings: dict[str, Any]) -> str:
-    """A name speaks for itself, and a number follows the last word of its key."""
-    parts = (
-        _text(value if isinstance(value, str | dict) else {key.rpartition(".")[2]: value})
-        for key, value in settings.items()
-    )
-    return ", ".join(style.short(part, 28) for part in parts) or "all trials"
+def _label(sweep: Sweep, cell: int, keys: list[str]) -> str:
+    return lines.text_of(sweep.axes, cell, keys) or "all trials"
 
 
-def _heading(*keys: str) -> str:
-    words = (key.removeprefix("defaults.").removeprefix("behavior.") for key in keys)
-    return style.short(", ".join(words), 60)
-
-
-def _quantity(name: str) -> str:
-    return style.short(metric_label(name), 36)
-
-
-def _rows(cells: list[Cell]) -> tuple[Figure, Axes]:
-    labels = [_label(cell["settings"]) for cell in cells]
+def _rows(sweep: Sweep) -> tuple[Figure, Axes]:
+    cells, keys = _finished(sweep), sweep.axes.keys
+    labels = [_label(sweep, cell, keys) for cell in cells]
     width = COLUMN if max(map(len, labels)) <= 24 else PAGE
     figure, (axes,) = style.panels(size=(width, min(40, 0.9 + 0.2 * len(cells))))
     axes.set_yticks(range(len(cells)), labels)
     axes.set_ylim(len(cells) - 0.5, -0.5)
     axes.grid(axis="x", color="0.85", linewidth=0.5)
     # Every other value of the first setting is shaded, which leads the eye along the rows.
-    firsts = [list(cell["settings"].values())[:1] for cell in cells]
+    firsts = [sweep.axes.label(cell, keys[:1]) for cell in cells]
     for row in np.flatnonzero(np.cumsum([a != b for a, b in pairwise(firsts)]) % 2) + 1:
         axes.axhspan(row - 0.5, row + 0.5, color="0.95", linewidth=0, zorder=0)
     return figure, axes
@@ -91,83 +86,54 @@ def _intervals(axes: Axes, rows: list[tuple[Any, Any]], shift: float = 0, **look
     return axes.plot(values, heights, linestyle="", markersize=3.5, **look)[0]
 
 
-def rates(cells: list[Cell]) -> Figure:
-    figure, axes = _rows(cells)
-    looks: dict[str, dict[str, Any]] = {
-        "agreed": {"color": HONEST, "marker": "o"},
-        "valid": {"color": "black", "marker": "s", "markerfacecolor": "white"},
-    }
-    names = [name for name in looks if any(cell[name] is not None for cell in cells)]
+def dots(sweep: Sweep, names: Sequence[str]) -> Figure:
+    """A row for each cell, with one quantity, or the verdict's two rates."""
+    figure, axes = _rows(sweep)
+    looks: list[dict[str, Any]] = [
+        {"color": HONEST, "marker": "o"},
+        {"color": "black", "marker": "s", "markerfacecolor": "white"},
+    ]
     handles = []
     for rank, name in enumerate(names):
-        rows = [(cell[name], cell[f"{name}_interval"]) for cell in cells]
+        found = (sweep.estimates[cell].get(name) for cell in _finished(sweep))
+        rows = [(each.value, each.interval) if each else (None, None) for each in found]
         shift = 0.34 * (rank - (len(names) - 1) / 2)
-        handles.append(_intervals(axes, rows, shift, label=name, **looks[name]))
-    axes.set(xlim=(-0.03, 1.03), xlabel="trials (%), with 95% interval")
-    axes.xaxis.set_major_formatter(lambda rate, _: f"{100 * rate:.0f}")
-    style.legend(figure, handles)
+        handles.append(_intervals(axes, rows, shift, label=sweep.title(name), **looks[rank]))
+    if sweep.is_rate(names[0]):
+        axes.set(xlim=(-0.03, 1.03), xlabel="trials (%), with 95% interval")
+        axes.xaxis.set_major_formatter(lambda rate, _: f"{100 * rate:.0f}")
+        style.legend(figure, handles)
+    else:
+        axes.margins(x=0.06)
+        axes.set_xlabel(f"{lines.label_of(sweep, names[0])}, with 95% interval")
     return figure
 
 
-def metric(cells: list[Cell], name: str) -> Figure:
-    figure, axes = _rows(cells)
-    rows = [(cell["metrics"].get(name), cell["metric_intervals"].get(name)) for cell in cells]
-    _intervals(axes, rows, color=HONEST, marker="o")
-    axes.margins(x=0.06)
-    axes.set_xlabel(f"{_quantity(name)}, with 95% interval")
-    return figure
-
-
-def heatmap(cells: list[Cell], metric: str | None = None) -> Figure:
+def heatmap(sweep: Sweep, name: str) -> Figure:
     """The first setting down the side, and every combination of the others along the foot."""
-    first, *others = cells[0]["settings"]
-    name = "agreed" if any(cell["valid"] is None for cell in cells) else "valid"
-    rows: dict[str, str] = {}
-    columns: dict[str, str] = {}
-    grid = np.full((len(cells), len(cells)), np.nan)
-    for cell in cells:
-        place = []
-        for found, keys in ((rows, [first]), (columns, others)):
-            settings = {key: cell["settings"][key] for key in keys}
-            found[repr(settings)] = _label(settings)
-            place.append(list(found).index(repr(settings)))
-        grid[tuple(place)] = (
-            cell["metrics"].get(metric)
-            if metric
-            else 100 * (np.nan if cell[name] is None else cell[name])
-        )
-    grid = grid[: len(rows), : len(columns)]
+    first, *others = sweep.axes.keys
+    down, along = sweep.axes.groups([first]), sweep.axes.groups(others)
+    rows = [_label(sweep, cells[0], [first]) for cells in down]
+    columns = [_label(sweep, cells[0], others) for cells in along]
+    cells = [min({*row} & {*column}) for row in down for column in along]
+    grid = lines.estimates_of(sweep, name, cells)[0].reshape(len(rows), len(columns))
 
-    side, foot = (0.06 * max(map(len, found.values())) for found in (rows, columns))
+    side, foot = (0.06 * max(map(len, found)) for found in (rows, columns))
     slanted = foot > max(0.45, (COLUMN - 1.3 - side) / len(columns))
     size = (1.3 + side + 0.45 * len(columns), 0.6 + 0.65 * foot * slanted + 0.32 * len(rows))
     figure, (axes,) = style.panels(size=(min(40, max(COLUMN, size[0])), min(40, max(1.7, size[1]))))
-    scale = Normalize() if metric else Normalize(0, 100)
+    scale = Normalize(0, 100) if sweep.is_rate(name) else Normalize()
     picture = axes.imshow(grid, cmap="cividis", norm=scale, aspect="auto")
-    figure.colorbar(picture, label=_quantity(metric) if metric else f"{name} (%)")
+    figure.colorbar(picture, label=lines.label_of(sweep, name))
     for (row, column), value in np.ndenumerate(grid):
         if np.isfinite(value):
             ink = "white" if scale(value) < 0.5 else "black"
             text = f"{value:.3g}".replace("-", "−")
             axes.text(column, row, text, color=ink, size=7, ha="center", va="center")
     slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-    axes.set_xticks(range(len(columns)), list(columns.values()), **(slant if slanted else {}))
-    axes.set_yticks(range(len(rows)), list(rows.values()))
-    axes.set(xlabel=_heading(*others), ylabel=_heading(first))
+    axes.set_xticks(range(len(columns)), columns, **(slant if slanted else {}))
+    axes.set_yticks(range(len(rows)), rows)
+    foot_title = style.short(", ".join(map(sweep.axes.title, others)), 60)
+    axes.set(xlabel=foot_title, ylabel=style.short(sweep.axes.title(first), 60))
     axes.spines[:].set_visible(False)
-    return figure
-
-
-def curves(sweep: Sweep, name: str) -> Figure:
-    """A curve's name gives its axis, as in `msd_db_by_round` or `success_per_100_episodes`."""
-    parts = re.fullmatch(r"(.+)_(?:by|per)_(?:(\d+)_)?([a-z]+?)s?", name)
-    quantity, every, unit = parts.groups() if parts else (name, None, "point")
-    figure, (axes,) = style.panels(size=(COLUMN, 2.3))
-    for cell, settings in enumerate(sweep.plan.cells):
-        if (curve := sweep.curves(cell).get(name)) is not None:
-            look = style.distinct(cell, len(curve), dashes=True)
-            x = int(every) * np.arange(1, len(curve) + 1) if every else np.arange(len(curve))
-            axes.plot(x, style.drawable(curve), label=_label(settings), **look)
-    axes.set(xlabel=unit, ylabel=_quantity(quantity))
-    style.legend(figure, axes.get_lines())
     return figure
