@@ -24,6 +24,8 @@ def _readable(value: Any, brief: bool, key: str = "kind") -> str:
         return f"({', '.join(_readable(item, brief, key) for item in value)})"
     if brief and key == "kind" and isinstance(value, str) and ":" in value:
         return value.rpartition(":")[2].rpartition("<locals>.")[2]
+    if brief and isinstance(value, float):  # without the rounding errors of `np.linspace`
+        return f"{value:.12g}"
     return setting_text(value)
 
 
@@ -37,7 +39,7 @@ class Axes:
             names_code = key not in labelled and any(
                 word in key for word in ("behavior", "fault", "measure")
             )
-            self._texts[key] = [_readable(value, names_code) for value in values]
+            self._texts[key] = [_readable(value, True, "kind" if names_code else "") for value in values]
             if len(set(self._texts[key])) < len(set(map(setting_text, values))):
                 self._texts[key] = [_readable(value, False) for value in values]
 
@@ -58,7 +60,8 @@ class Axes:
 
     def _last_words(self, key: str) -> str:
         word = key.rpartition(".")[2]
-        return word if len(self.matching(word)) == 1 else self.title(key)
+        is_clear = len(self.matching(word)) == 1 and word not in ("count", "fraction")
+        return word if is_clear else self.title(key)
 
     def title(self, key: str) -> str:
         short = key.removeprefix("defaults.").removeprefix("behavior.")

@@ -45,9 +45,9 @@ def paths(history: History) -> Figure:
             (axes.add_line if sets_view else axes.add_artist)(line)
         handles.append(key(label, **look))
     for agent in np.flatnonzero(seen.any(axis=0)) if x.shape[1] <= _MOST_NAMED else ():
-        name, start = style.short(history.topology.names[agent], 12), first[agent]
+        name, end = style.short(history.topology.names[agent], 12), last[agent]
         axes.annotate(
-            name, (x[start, agent], y[start, agent]), (3, 3), textcoords="offset points", size=7
+            name, (x[end, agent], y[end, agent]), (3, 3), textcoords="offset points", size=7
         )
     axes.margins(0.08)
     axes.set_aspect("equal", "datalim")

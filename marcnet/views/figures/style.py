@@ -76,7 +76,7 @@ def panels(
     figure = PaperFigure(size, layout="constrained")
     grid = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for axes in grid:  # six-digit rounds would run into each other
-        axes.locator_params("x", nbins=6 if columns == 1 else 3)
+        axes.locator_params("x", nbins=6 if columns <= 2 else 3)
         axes.locator_params("y", nbins=6)
     return figure, grid
 
