@@ -1,5 +1,6 @@
 """Every message that reaches an agent, for a behavior that needs more than the newest."""
 
+import warnings
 from collections import defaultdict
 from typing import Any
 
@@ -29,6 +30,12 @@ class Backlog:
         due = self._due.pop(self._now, [])
         self._now += 1
         count = sum((arrived for _, arrived in due), np.zeros(self._links, np.int64))
+        if count.max(initial=0) > self._most:
+            warnings.warn(
+                f"a neighbor had more than backlog = {self._most} messages for one step; the "
+                "oldest were dropped, and count as superseded",
+                stacklevel=1,
+            )
         taken = np.minimum(count, self._most) * (True if near is None else near)
         self.dropped += count - taken
         waves = np.arange(taken.max(initial=0)).reshape(-1, *[1] * count.ndim)

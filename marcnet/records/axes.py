@@ -39,7 +39,9 @@ class Axes:
             names_code = key not in labelled and any(
                 word in key for word in ("behavior", "fault", "measure")
             )
-            self._texts[key] = [_readable(value, True, "kind" if names_code else "") for value in values]
+            self._texts[key] = [
+                _readable(value, True, "kind" if names_code else "") for value in values
+            ]
             if len(set(self._texts[key])) < len(set(map(setting_text, values))):
                 self._texts[key] = [_readable(value, False) for value in values]
 

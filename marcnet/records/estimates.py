@@ -56,8 +56,13 @@ class Band(Struct, frozen=True):
     highest: Floats
 
     @classmethod
-    def of(cls, curve: Array, by_round: bool) -> Self:
-        return cls(1, by_round, curve, np.zeros(len(curve)), curve, curve)
+    def of(cls, curves: list[Array], by_round: bool) -> Self:
+        """For as long as all last."""
+        points = min(map(len, curves))
+        rows = np.array([curve[:points] for curve in curves])
+        with np.errstate(all="ignore"):
+            squares = rows.var(axis=0) * len(rows)
+            return cls(len(rows), by_round, rows.mean(axis=0), squares, rows.min(0), rows.max(0))
 
     def joined(self, other: "Band | None") -> "Band":
         """Over the trials of both, for as long as both last."""

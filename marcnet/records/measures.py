@@ -51,14 +51,14 @@ def measure(run: Run) -> Measured:
 def _end_with_the_honest(run: Run) -> None:
     """How long a fault goes on after the honest agents are done depends on the runtime."""
     states, honest = run.states, run.honest
-    if honest.all() or not np.isnan(states[-1, honest]).all():
+    last = max(run.last_rounds[honest].tolist(), default=len(states))
+    if last + 1 >= len(states):
         return
     fates = run.outcome.fates
     if any(
         name not in fates or fates[name].status not in LOST for name in run.topology.honest_names
     ):
-        rows = run.last_rounds[honest].max() + 1
-        run.rounds, run.states = run.rounds[:rows], states[:rows]
+        run.rounds, run.states = run.rounds[: last + 1], states[: last + 1]
 
 
 def _checked(answer: Any) -> Measured:

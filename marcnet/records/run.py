@@ -195,7 +195,7 @@ class Run:
             rounds[last.agents] = last.round[-1]
         return rounds
 
-    @property
+    @cached_property
     def honest(self) -> Array:
         """True for each agent without a fault, as in `run.states[:, run.honest]`."""
         return ~self.topology.faulty

@@ -26,6 +26,7 @@ from marcnet.topology.devices import Simulated
 from marcnet.topology.footprint import check_memory
 from marcnet.topology.population import Population
 from marcnet.topology.resolved import Topology
+from marcnet.usercode.fingerprint import may_use
 
 OpenLog = Callable[[Cohort, Simulated | None], Recorder]
 
@@ -71,14 +72,17 @@ class Simulator:
         self._overhearing = Overhearing(population, self.cohorts)
         self._lockstep, self._follows = run.lockstep, first.is_judged
         self._honest_are_done = False
-        self._counting = bool(open_log or run.measure)
+        # The links' totals cost time, and only a log or a measure's `run.summary` shows them.
+        self.counting = bool(
+            open_log or (run.measure and may_use(usercode.load(run.measure), "summary"))
+        )
         self.states: Array | None = None  # (rounds, members, d), for a measure that has no logs
         if run.measure and not open_log:
             rounds = max(role.rounds or 0 for role in population.roles)
             self.states = np.full((rounds + 1, len(population), first.size), np.nan)
         self._checked = self._batches_to_check()
         for cohort in self.cohorts:
-            cohort.listens = self._counting or not _is_deaf(cohort.role)
+            cohort.listens = self.counting or not _is_deaf(cohort.role)
             if not cohort.role.faulty:
                 trials = population.trial_of[cohort.members.ravel()]
                 cohort.track = Track(trials, cohort.role, run, first.size)
@@ -171,7 +175,7 @@ class Simulator:
         yield min(passed, self.last_round)
 
     def _start(self, cohort: Cohort, round: int, time: float) -> None:
-        population, counting = self.population, self._counting
+        population, counting = self.population, self.counting
         is_omniscient = omniscient_faults(cohort.role)
         overhear = partial(self._overhearing.by, cohort.members) if is_omniscient else None
         while not (cohort.agent or cohort.ending):

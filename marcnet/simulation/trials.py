@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -13,13 +14,15 @@ from msgspec.structs import replace
 from marcnet.core.arrays import Array
 from marcnet.core.scores import Scorecard
 from marcnet.records.estimates import Band
-from marcnet.records.measures import measure
+from marcnet.records.measures import Measured, measure
 from marcnet.records.outcome import outcome_of
 from marcnet.records.parts import Part, add_curves
 from marcnet.simulation.attempts import attempts
 from marcnet.simulation.simulator import Simulator
 from marcnet.simulation.unlogged import Endings, UnloggedRun
 from marcnet.topology.resolved import Topology, from_plain, to_plain
+
+_MOST_POINTS = 2**16  # of curves that wait to be joined at once, which is quicker than singly
 
 
 class Job(Struct):
@@ -83,6 +86,7 @@ def _enter(simulator: Simulator, part: Part) -> list[tuple[str, Array]]:
             part.error = part.error or f"{agent} raised:\n{ending.error}"
 
     cls, curves = population.topologies[0].main_class, list[tuple[str, Array]]()
+    collector = _Collector(part)
     measured = simulator.devices.metrics() if simulator.devices else {}
     for trial, row in enumerate(rows if reported or measured or population.run.measure else ()):
         agents = slice(population.first_member[trial], population.first_member[trial + 1])
@@ -93,23 +97,42 @@ def _enter(simulator: Simulator, part: Part) -> list[tuple[str, Array]]:
                 table.setdefault(name, [None] * len(part.trials))[row] = number
         curves += scores.curves.items()
         if population.run.measure:
-            outcome = outcome_of(verdict, trial, scores, cls)
-            with closing(UnloggedRun(endings, trial, outcome)) as run:
-                _enter_measures(run, part, row)
+            judged = partial(outcome_of, verdict, trial, scores, cls)
+            with closing(UnloggedRun(endings, trial, judged)) as run:
+                collector.add(row, measure(run), len(run.rounds))
+    collector.join_curves()
     return curves
 
 
-def _enter_measures(run: UnloggedRun, part: Part, row: int) -> None:
-    measured = measure(run)
-    if measured.error:
-        part.unmeasured += 1
-        part.measure_error = part.measure_error or f"in trial {part.trials[row]}, {measured.error}"
-    for name, value in measured.values.items():
-        if name not in part.measures:
-            part.measures[name] = [None] * len(part.trials)
-        is_storable = value is None or math.isfinite(value)
-        part.measures[name][row] = value if is_storable else str(value)
-    for name, curve in measured.curves.items():
-        part.bands[name] = Band.of(curve, len(curve) == len(run.rounds)).joined(
-            part.bands.get(name)
-        )
+class _Collector:
+    """Enters each trial's measures in a part."""
+
+    def __init__(self, part: Part) -> None:
+        self._part = part
+        self._curves: dict[tuple[str, bool], list[Array]] = defaultdict(list)
+        self._points = 0
+
+    def add(self, row: int, measured: Measured, rounds: int) -> None:
+        part = self._part
+        if measured.error:
+            part.unmeasured += 1
+            part.measure_error = (
+                part.measure_error or f"in trial {part.trials[row]}, {measured.error}"
+            )
+        for name, value in measured.values.items():
+            if name not in part.measures:
+                part.measures[name] = [None] * len(part.trials)
+            is_storable = value is None or math.isfinite(value)
+            part.measures[name][row] = value if is_storable else str(value)
+        for name, curve in measured.curves.items():
+            self._curves[name, len(curve) == rounds].append(curve)
+            self._points += len(curve)
+        if self._points > _MOST_POINTS:
+            self.join_curves()
+
+    def join_curves(self) -> None:
+        bands = self._part.bands
+        for (name, by_round), curves in self._curves.items():
+            bands[name] = Band.of(curves, by_round).joined(bands.get(name))
+        self._curves.clear()
+        self._points = 0

@@ -1,5 +1,6 @@
 """One trial of a sweep as a `Run`, for its measure. A sweep keeps no logs."""
 
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -58,25 +59,27 @@ class Endings:
 class UnloggedRun(Run):
     """States, results and the summary are at hand. For all else, it is run again with logs."""
 
-    def __init__(self, endings: Endings, trial: int, outcome: Outcome) -> None:
+    def __init__(self, endings: Endings, trial: int, judged: Callable[[], Outcome]) -> None:
         population, states = endings.simulator.population, endings.simulator.states
         assert states is not None
         self.topology = population.topologies[trial]
-        self.names, self.outcome = self.topology.names, outcome
+        self.names, self._judged = self.topology.names, judged
         self._endings, self._is_regular = endings, endings.is_regular[trial]
-        self._members = range(*population.first_member[trial : trial + 2])
-        self._arcs = slice(*population.first_arc_of_trial[trial : trial + 2])
+        self._members = range(*population.first_member[trial : trial + 2].tolist())
+        self._trial = trial
         self._kept = states[:, self._members.start : self._members.stop]
         self._scratch: TemporaryDirectory[str] | None = None
         self.last_rounds = endings.rounds[self._members.start : self._members.stop]
         self.rounds = np.arange(self.last_rounds.max() + 1)
         self.states = self._kept[: len(self.rounds)].copy()
-        for name, member in zip(
-            self.names, () if self._is_regular else self._members, strict=False
-        ):
-            cohort = endings.cohort(member)
-            if fate := cohort.fate:
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        outcome = self._judged()
+        for name, member in zip(self.names, self._members, strict=True):
+            if fate := self._endings.cohort(member).fate:
                 outcome.fates[name] = fate
+        return outcome
 
     def __repr__(self) -> str:
         return f"<trial {self.topology.trial} of a sweep>"
@@ -110,14 +113,17 @@ class UnloggedRun(Run):
         return {"run": None, **summarize(self.topology, self._totals(), self.outcome)}
 
     def _totals(self) -> Totals:
-        if not self._is_regular:  # an agent died or ended early, which only logs tell in full
+        # Only logs tell in full of an agent that died or ended early.
+        if not (self._is_regular and self._endings.simulator.counting):
             return super()._totals()
-        counts, rounds = self._endings.counts[:, self._arcs], self.last_rounds
+        first_arcs = self._endings.simulator.population.first_arc_of_trial
+        arcs = slice(*first_arcs[self._trial : self._trial + 2])
+        counts, rounds = self._endings.counts[:, arcs], self.last_rounds
         return Totals(
             np.full(len(rounds), "finished", object),
             rounds,
             self._kept[rounds, np.arange(len(rounds))],
-            self._endings.weights[self._arcs],
+            self._endings.weights[arcs],
             counts,
             deadlines=0,
             expired=int(counts[COUNTS.index("expired")].sum()),

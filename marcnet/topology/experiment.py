@@ -31,7 +31,7 @@ from marcnet.topology.events import (
 from marcnet.topology.graph import Graph
 from marcnet.topology.objects import plain
 from marcnet.topology.placement import place_faults
-from marcnet.topology.ranges import RangeTable, proximity_of
+from marcnet.topology.ranges import LinksTable, proximity_of
 from marcnet.topology.resolved import Site, Start, Topology
 from marcnet.topology.schema import (
     AgentTable,
@@ -170,8 +170,8 @@ class Experiment:
         """Entry 0 of `_effects` is the default; then one for each override."""
         shared = dict(self.file.links)
         overrides = shared.pop("override", [])
-        reach = {key: shared.pop(key) for key in RangeTable.__struct_fields__ if key in shared}
-        self._range = validate(reach, RangeTable, "links")
+        self._links = validate(shared, LinksTable, "links")
+        shared = {key: shared[key] for key in LinkEffects.__struct_fields__ if key in shared}
         if not isinstance(overrides, list) or not all(isinstance(o, dict) for o in overrides):
             raise InputError("links.override: write each as a [[links.override]] table")
         self._effects = [self._effect(shared, "links")]
@@ -243,7 +243,7 @@ class Experiment:
         if opened := topology.open_devices():
             opened.check()
         files = {*map(str, self._catalog.files), *self.code.sources}
-        proximity = proximity_of(self._range, topology)
+        proximity = proximity_of(self._links, topology)
         return replace(topology, files=tuple(sorted(files)), proximity=proximity)
 
     def _cast(self, graph: Graph, table_of: Array, key: Array) -> tuple[tuple[Role, ...], Array]:

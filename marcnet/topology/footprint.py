@@ -14,7 +14,7 @@ _SURELY_FITS = 2**28
 _PROCESS = 5 * 2**20  # bytes that a forked agent does not share
 # Arrays of a state's size that are alive at once during a step.
 _FOR_AGENT, _FOR_LINK = 10, 5
-_FOR_MEASURE = 4  # copies of all rounds' states, with those that a measure makes
+_FOR_MEASURE = 2  # copies of the states of all rounds
 
 
 def bytes_needed(topology: Topology, processes: Array | None = None) -> int:

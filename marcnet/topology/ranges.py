@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from marcnet.core.proximity import Proximity
-from marcnet.core.settings import Positive, Table
+from marcnet.core.settings import LinkEffects, Positive
 from marcnet.errors import InputError
 from marcnet.topology.devices import device_class
 from marcnet.topology.resolved import Topology
@@ -13,14 +13,16 @@ from marcnet.topology.resolved import Topology
 Component = Annotated[int, Meta(ge=0)]
 
 
-class RangeTable(Table, frozen=True):
+class LinksTable(LinkEffects, frozen=True):
+    """`[links]` itself, which has two keys more than an override."""
+
     range: Positive | None = None
     position: Component | Annotated[tuple[Component, ...], Meta(min_length=1)] | None = None
 
 
-def proximity_of(table: RangeTable, topology: Topology) -> Proximity | None:
+def proximity_of(table: LinksTable, topology: Topology) -> Proximity | None:
     size, devices = topology.size, topology.devices
-    if table == RangeTable():
+    if table.range is None and table.position is None:
         return None
     if table.position is None and devices:
         kind = devices.kind

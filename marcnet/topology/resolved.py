@@ -186,7 +186,7 @@ class Topology(Struct, frozen=True, eq=False):
                 changed(msgspec.to_builtins(getattr(self, each.name))), each.type
             )
             for each in msgspec.structs.fields(self)
-            if each.name in ("source", "roles", "devices", "files")
+            if each.name in ("source", "run", "roles", "devices", "files")
         }
         code = (self.code or usercode.Snapshot.beside(self.source)).moved(move)
         return msgspec.structs.replace(self, **changes, code=code)

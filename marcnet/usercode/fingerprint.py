@@ -43,6 +43,18 @@ def fingerprint(value: Any, seen: set[int] | None = None) -> Iterator[bytes]:
             yield type(value).__qualname__.encode()
 
 
+def may_use(function: Any, name: str, seen: frozenset[int] = frozenset()) -> bool:
+    """A guess at whether it, or a function that it calls by name, reads this attribute."""
+    if not isinstance(function, FunctionType):
+        return True
+    helpers = (part for part in _parts(function) if isinstance(part, FunctionType))
+    return name in _names(function.__code__) or any(
+        may_use(helper, name, seen | {id(function)})
+        for helper in helpers
+        if helper.__module__ == function.__module__ and id(helper) not in seen
+    )
+
+
 def _parts(value: type | FunctionType) -> list[Any]:
     if isinstance(value, type):
         members = (each for each in vars(value).items() if not each[0].startswith("__"))

@@ -87,7 +87,7 @@ def test_the_table_json_csv_and_latex_tell_the_same(workdir, cli):
         assert 0.05 < high - low < 0.32
         text = f"{100 * cell['agreed']:.1f} ({100 * low:.1f} to {100 * high:.1f})"
         assert text in result.stdout and text in latex
-    assert r'\{"kind"' in latex and r"agreed \%" in latex
+    assert "w-msr f=1 &" in latex and r"agreed \%" in latex
 
 
 def test_a_law_that_raises_fails_the_sweep_with_its_traceback(write, cli):

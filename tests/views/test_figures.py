@@ -26,7 +26,7 @@ def line(axes, label):
 
 def test_the_command_draws_what_the_run_holds_inside_the_folder(mixed, cli, workdir):
     figures = cli("plot", mixed.folder, "--out", "out", "--format", "svg", "--json").json["figures"]
-    assert set(figures) == OF_A_RUN | {"metric-error_db", "metric-../reward"}
+    assert set(figures) == OF_A_RUN | {"paths", "metric-error_db", "metric-../reward"}
     assert {workdir / path for path in figures.values()} == set((workdir / "out").iterdir())
     assert all("<svg" in (workdir / path).read_text() for path in figures.values())
 
