@@ -51,9 +51,11 @@ class Mailbox:
         self._new: Array | None = self._nobody
         self._payload = np.zeros((links[0], layout.width, *links[1:]))
         self._age = self._all_new
+        self._late: Array | None = None  # the age at which each newest value came
         self._counting = counting
         self._steps = 0
-        self._sent, self._received = Tally(links), Tally(links)
+        self._whole_waves = 0
+        self._sent, self._received = Tally(links), Tally(links)  # in the other waves
         # Each count is one number until the links differ, and then an array.
         self._rejected: Any = 0
         self._steps_without_news: Any = 0
@@ -63,9 +65,17 @@ class Mailbox:
         self._max_age: Any = 0
 
     def receive(
-        self, payload: Array, rounds: Rounds, sent: Array | None = None, waited: Any = 0.0
+        self,
+        payload: Array,
+        rounds: Rounds,
+        sent: Array | None = None,
+        waited: Any = 0.0,
+        late: Array | None = None,
     ) -> None:
-        """Take the senders' messages of these `rounds`, which came `waited` seconds ago."""
+        """Take the senders' messages of these `rounds`, which came `waited` seconds ago.
+
+        `late` is their age by then, in steps, where a real network has held them up.
+        """
         channel = self._channel
         if not np.vdot(payload, payload) <= LARGEST**2:  # NaN fails this too
             sound = np.logical_and.reduce(np.abs(payload) <= LARGEST, axis=1)
@@ -78,10 +88,17 @@ class Mailbox:
             kept = _both(kept, self.near)
         if channel.lossy:
             kept = _both(kept, channel.survives(rounds, sent))
-        self._sent.add(sent)
-        self._received.add(kept)
+        if kept is None:
+            self._whole_waves += 1
+        else:
+            self._sent.add(sent)
+            self._received.add(kept)
         if self._counting and channel.duplicates:
             self._rejected += _both(kept, channel.is_copied(rounds))
+        if late is not None or self._late is not None:
+            arrived = self._everyone if kept is None else kept
+            ages = [self._all_new if each is None else each for each in (late, self._late)]
+            self._late = np.where(arrived, *ages) if np.any(ages) else None
         lag = channel.lag(rounds, waited) if self._line else 0
         if self._backlog:
             self._backlog.put(payload, lag, kept)
@@ -117,11 +134,14 @@ class Mailbox:
             self._new, self._heard = _both(self._new, self.near), _both(self._heard, self.near)
         new, self._new = self._new, self._nobody
         self._steps += 1
+        if new is None and self._late is not None:
+            new = self._everyone
         if new is None:
             self._age, self._heard, usable, complete = self._all_new, None, self._everyone, True
         else:
             stale = ~new
-            self._age = frozen((self._age + 1) * stale)
+            age = (self._age + 1) * stale
+            self._age = frozen(age if self._late is None else np.where(new, self._late, age))
             usable = self._age <= self._expiry
             if self._heard is not None:
                 heard = self._heard | new
@@ -160,8 +180,8 @@ class Mailbox:
         unread = self._everyone if self._new is None else self._new
         waiting = self._line.in_flight() if self._line else unread
         counts = np.empty((len(COUNTS), *self._everyone.shape), np.int64)
-        received = self._received.total()
-        counts[0], counts[1] = received, self._sent.total() - received
+        received = self._received.total() + self._whole_waves
+        counts[0], counts[1] = received, self._sent.total() - self._received.total()
         counts[2] = self._backlog.dropped if self._backlog else received - used - waiting
         counts[3] = self._rejected
         counts[4] = self._steps - self._steps_unusable
