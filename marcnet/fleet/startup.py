@@ -53,7 +53,7 @@ def startups(
                 addresses[name] = advertised(address, interfaces[host])
     endless = replace(
         topology,
-        run=replace(topology.run, rounds=None, duration=None),
+        run=replace(topology.run, rounds=None, duration=None, measure=None),
         roles=tuple(replace(role, rounds=None) for role in topology.roles),
         sites=sites,
         code=topology.code and replace(topology.code, pickled={}),

@@ -1,20 +1,21 @@
 """The emergency stop. For a car that can move, it imports little and needs no SSH."""
 
-from pathlib import Path
+from collections.abc import Mapping
 
 from marcnet.errors import RunError
-from marcnet.topology.document import Settings
+from marcnet.topology.document import Settings, Source, path_of
 from marcnet.vehicles.station import orders
 from marcnet.vehicles.station.running import tell_operators
 
 
-def stop(target: str | Path | None = None, release: bool = False, set: Settings = ()) -> list[str]:
+def stop(target: Source | None = None, release: bool = False, set: Settings = ()) -> list[str]:
     """Stop the cars of a topology file or a run folder, or all that this user runs, until released.
 
     Returns their names.
     """
-    guards, failures = tell_operators(target, halted=not release), dict[str, RunError]()
-    if not guards and target and Path(target).exists():
+    path = path_of(target) if target else None
+    guards, failures = tell_operators(path, halted=not release), dict[str, RunError]()
+    if not guards and path and target and (isinstance(target, Mapping) or path.exists()):
         from marcnet.fleet.runs import topology_of
         from marcnet.vehicles.arm import find_cars
 
@@ -27,5 +28,5 @@ def stop(target: str | Path | None = None, release: bool = False, set: Settings 
         raise RunError("\n".join([f"{done}:", *map(str, failures.values())]))
     if not guards:
         others = "; `marcnet stop` alone stops every car" if target else ""
-        raise RunError(f"no cars are running{f' for {target}' if target else ''}{others}")
+        raise RunError(f"no cars are running{f' for {path}' if target else ''}{others}")
     return list(answers)
