@@ -2,6 +2,7 @@
 
 import copy
 import typing
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, NewType
@@ -27,6 +28,10 @@ def is_built_in(role: Role) -> bool:
 def is_batch_safe(role: Role) -> bool:
     # Not inherited: a subclass that overrides `step` must make the promise again.
     return all(vars(load(plugin.reference)).get("batch_safe", False) for plugin in role.plugins)
+
+
+def omniscient_faults(role: Role) -> list[Plugin]:
+    return [phase.fault for phase in role.phases if load(phase.fault.reference).omniscient]
 
 
 def overrides(behavior: Behavior, hook: str) -> bool:
@@ -66,10 +71,18 @@ def build(plugin: Plugin, context: Context) -> Behavior:
     return behavior
 
 
+def names_code(hint: Any) -> bool:
+    """Whether a parameter of this type is given as "file.py:name"."""
+    parts = typing.get_args(hint) if type(None) in typing.get_args(hint) else (hint,)
+    return any(part is Code or (typing.get_origin(part) or part) is Callable for part in parts)
+
+
 def construct(cls: type, value: Any) -> Any:
     """Make a value of a type that TOML and JSON lack."""
     if cls is Path:
         return Path(value)
     if (typing.get_origin(cls) or cls) is np.ndarray:
         return np.array(value)
+    if (typing.get_origin(cls) or cls) is Callable and ":" in str(value):
+        return load(value)
     raise TypeError(f"a topology file cannot give a {cls.__name__}")

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from marcnet.core.arrays import Array
 from marcnet.core.context import Context
+from marcnet.core.proximity import Proximity
 
 LARGEST = 1e100  # no value beyond this reaches a behavior, so its square is still finite
 
@@ -40,10 +41,16 @@ class RunSettings(Table, frozen=True):
     boot_timeout: Annotated[float, Meta(gt=0, le=1e6)] | None = None
     transport: Literal["ipc", "tcp", "curve"] = "ipc"  # within a machine; between them, CURVE
     requirements: tuple[str, ...] = ()  # packages that `marcnet deploy` adds for plug-ins
+    measure: str | None = None  # the user's function that says what a trial achieved
 
     @property
     def lockstep(self) -> bool:
         return self.mode == "lockstep"
+
+    @property
+    def logs_every(self) -> int:
+        """While the run lasts. A measure must see every round, so its logs are thinned later."""
+        return 1 if self.measure else self.record_every
 
     @property
     def circle(self) -> bool:
@@ -151,6 +158,7 @@ class AgentConfig:
     outages: list[tuple[int, Array, bool]]  # from this round, these links are down or not
     pace: Any  # the agent's steps for each of a sender's
     expiry: Any
+    proximity: Proximity | None = None  # if links have a range
 
     @property
     def name(self) -> Any:

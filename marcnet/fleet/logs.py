@@ -26,10 +26,10 @@ from marcnet.records.summary import measured_rate
 from marcnet.runtime.blocking import complete
 from marcnet.runtime.control import Failure, Report
 from marcnet.runtime.roster import ABSENT, UNREACHABLE, Roster
-from marcnet.topology.document import Settings
+from marcnet.topology.document import Settings, Source
 
 
-def logs(target: str | Path, set: Settings = ()) -> dict[str, Any]:
+def logs(target: Source, set: Settings = ()) -> dict[str, Any]:
     """Fetch what the hosts of a topology file or a run folder have logged, and leave them running.
 
     A host that fails is a RunError, once the others are done.
@@ -145,6 +145,7 @@ def _sum_up(run: Run) -> None:
     if earlier:
         outcome.boot_seconds = earlier.boot_seconds
         outcome.metrics = earlier.metrics | outcome.metrics
+        outcome.measures, outcome.curves = earlier.measures, earlier.curves
     with runs.in_charge(run.folder) as alone:
         if alone:
             write_json(path, outcome)

@@ -67,6 +67,8 @@ class Outcome(Struct):
     nan_share: dict[str, float] = {}  # of the honest agents, for each metric that some had as NaN
     seconds_held: dict[str, float] = {}  # for each agent with a real device
     alarms: list[str] = []  # each names a device that moved when it should not have
+    measures: dict[str, bool | float | None] = {}  # what `run.measure` returned, but for its arrays
+    curves: dict[str, list[float | None]] = {}  # and those
 
 
 def create_folder(out: str | Path | None, source: str | Path, inner: str = "logs") -> Path:

@@ -56,29 +56,33 @@ def conclude(
     scores.add(
         {**measured, **{k: math.nan if x is None else x for k, x in devices.metrics.items()}}
     )
+    outcome = outcome_of(verdict, 0, scores, cls)
+    outcome.interrupted = not error and _was_cut_short(topology, ended, lost)
+    outcome.error, outcome.fates = error, dict(fates)
+    outcome.alarms = [alarm.text for alarm in devices.alarms]
+    outcome.seconds_held = {
+        name: round(seconds_held(logs[-1], float(last.time[-1])), 2)
+        for logs, last in (ended if folder and topology.devices else ())
+        if (name := topology.names[last.agents[0]]) in topology.device_agents
+    }
+    return outcome
+
+
+def outcome_of(verdict: Verdict, trial: int, scores: Scores, cls: type[Behavior]) -> Outcome:
     agreed, valid, settled = map(
-        finite, (verdict.agreed[0], verdict.valid[0], verdict.settled_round[0])
+        finite, (verdict.agreed[trial], verdict.valid[trial], verdict.settled_round[trial])
     )
     return Outcome(
         None if agreed is None else bool(agreed),
         None if valid is None else bool(valid),
-        finite(verdict.spread[0]),
+        finite(verdict.spread[trial]),
         None if settled is None else round(settled),
         {name: finite(value) for name, value in scores.numbers.items()},
         cls.seeks_agreement,
-        interrupted=not error and _was_cut_short(topology, ended, lost),
-        error=error,
-        fates=dict(fates),
-        honest=int(verdict.honest[0]),
-        survivors=int(verdict.survivors[0]),
-        met_at_start=bool(verdict.met_at_start[0]),
+        honest=int(verdict.honest[trial]),
+        survivors=int(verdict.survivors[trial]),
+        met_at_start=bool(verdict.met_at_start[trial]),
         nan_share=scores.nan_share,
-        seconds_held={
-            name: round(seconds_held(logs[-1], float(last.time[-1])), 2)
-            for logs, last in (ended if folder and topology.devices else ())
-            if (name := topology.names[last.agents[0]]) in topology.device_agents
-        },
-        alarms=[alarm.text for alarm in devices.alarms],
     )
 
 

@@ -4,24 +4,29 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
+from functools import partial
 
 import numpy as np
 
 from marcnet import usercode
 from marcnet.core.agent import Agent, AgentDied, Ending
+from marcnet.core.arrays import Array
 from marcnet.core.judge import Judge, Track
-from marcnet.core.plugins import is_built_in
+from marcnet.core.plugins import is_built_in, omniscient_faults
 from marcnet.core.settings import Role
 from marcnet.errors import InputError
 from marcnet.records.recorder import Recorder
 from marcnet.simulation.batch_check import CheckedBatch
 from marcnet.simulation.cohorts import Cohort, form_cohorts
+from marcnet.simulation.overhearing import Overhearing
+from marcnet.simulation.positions import Positions
 from marcnet.simulation.virtual_network import VirtualNetwork
 from marcnet.topology.catalog import check_admission
 from marcnet.topology.devices import Simulated
 from marcnet.topology.footprint import check_memory
 from marcnet.topology.population import Population
 from marcnet.topology.resolved import Topology
+from marcnet.usercode.fingerprint import may_use
 
 OpenLog = Callable[[Cohort, Simulated | None], Recorder]
 
@@ -63,11 +68,21 @@ class Simulator:
         first, run = population.topologies[0], population.run
         devices = first.open_devices()
         self.devices = devices.simulate(population) if devices else None
+        self._positions = first.ranged and Positions(first.ranged, population, self.devices)
+        self._overhearing = Overhearing(population, self.cohorts)
         self._lockstep, self._follows = run.lockstep, first.is_judged
         self._honest_are_done = False
+        # The links' totals cost time, and only a log or a measure's `run.summary` shows them.
+        self.counting = bool(
+            open_log or (run.measure and may_use(usercode.load(run.measure), "summary"))
+        )
+        self.states: Array | None = None  # (rounds, members, d), for a measure that has no logs
+        if run.measure and not open_log:
+            rounds = max(role.rounds or 0 for role in population.roles)
+            self.states = np.full((rounds + 1, len(population), first.size), np.nan)
         self._checked = self._batches_to_check()
         for cohort in self.cohorts:
-            cohort.listens = bool(open_log) or not _is_deaf(cohort.role)
+            cohort.listens = self.counting or not _is_deaf(cohort.role)
             if not cohort.role.faulty:
                 trials = population.trial_of[cohort.members.ravel()]
                 cohort.track = Track(trials, cohort.role, run, first.size)
@@ -117,8 +132,12 @@ class Simulator:
             groups[self._rate(cohort.role), cohort.turn].append((number, cohort))
         queue = [(turn / rate, rate, turn, 1) for rate, turn in groups]
         heapq.heapify(queue)
+        if self._positions:
+            self._positions.follow(self.cohorts)
         for number, cohort in enumerate(self.cohorts):
             if cohort.agent and not self._lockstep:
+                if self._positions:
+                    self._positions.tell(cohort)
                 waited = self.population.phases[cohort.members] / self._rate(cohort.role)
                 network.deliver_round(number, 0, cohort.agent.mailbox, waited)
             if cohort.agent and cohort.agent.finished:  # its `setup` has said that it is done
@@ -134,10 +153,14 @@ class Simulator:
                 passed += 1
             if self.devices:
                 self.devices.advance(time)
+                if self._positions:  # devices move between their agents' steps
+                    self._positions.follow(self.cohorts)
             # Those who share a turn all step before any of them is heard.
             group = [each for each in groups[rate, turn] if not each[1].ending]
             for number, cohort in group:
                 self._step(network, number, cohort, round, time)
+            if self._positions:
+                self._positions.follow([cohort for _, cohort in group])
             for number, cohort in group:
                 agent = cohort.agent
                 network.post(number, round, agent.message if agent else None)
@@ -152,27 +175,38 @@ class Simulator:
         yield min(passed, self.last_round)
 
     def _start(self, cohort: Cohort, round: int, time: float) -> None:
-        population, counting = self.population, bool(self._open_log)
+        population, counting = self.population, self.counting
+        is_omniscient = omniscient_faults(cohort.role)
+        overhear = partial(self._overhearing.by, cohort.members) if is_omniscient else None
         while not (cohort.agent or cohort.ending):
             try:
                 if cohort in self._checked:
-                    cohort.agent = CheckedBatch(population, cohort.members, round, counting)
+                    cohort.agent = CheckedBatch(
+                        population, cohort.members, round, counting, overhear
+                    )
                 else:
-                    cohort.agent = Agent(population.config(cohort.members), round, counting)
+                    cohort.agent = Agent(
+                        population.config(cohort.members), round, counting, overhear
+                    )
             except AgentDied as death:
                 self._bury(cohort, str(death), round, time)
         if agent := cohort.agent:
+            cohort.round = round
             if self._open_log:
                 cohort.log = self._open_log(cohort, self.devices)
                 cohort.log.note_start(time)
             if cohort.track:
                 cohort.track.note(round, time, agent.present, agent.state)
+            if self.states is not None:
+                self.states[round][cohort.members] = agent.state.T
 
     def _step(
         self, network: VirtualNetwork, number: int, cohort: Cohort, round: int, time: float
     ) -> None:
         agent = cohort.agent
         assert agent
+        if self._positions:
+            self._positions.tell(cohort)
         if not cohort.listens:
             pass
         elif self._lockstep:
@@ -185,10 +219,13 @@ class Simulator:
             self._bury(cohort, str(death), round, time)
             self._start(cohort, round, time)
             return
+        cohort.round = round
         if cohort.log:
             cohort.log.note_step(time)
         if cohort.track and self._follows:
             cohort.track.note(round, time, agent.present, agent.state)
+        if self.states is not None:
+            self.states[round][cohort.members] = agent.state.T
 
     def _finish(self, network: VirtualNetwork, number: int, cohort: Cohort, time: float) -> None:
         assert cohort.agent
@@ -228,6 +265,8 @@ class Simulator:
             cohort.log.close(ending, time)
         if cohort.track:
             cohort.track.die()
+        if cohort.agent:
+            cohort.counts = cohort.counts + cohort.agent.mailbox.counts()
         cohort.agent, cohort.log, cohort.error = None, None, error
         if may_restart and cohort.restarts < cohort.role.restarts:
             cohort.restarts += 1

@@ -10,7 +10,7 @@ from marcnet.fleet.install import Fleet
 from marcnet.runtime.blocking import complete
 from marcnet.runtime.control import Bound
 from marcnet.topology.devices import ByAgent
-from marcnet.topology.document import Settings
+from marcnet.topology.document import Settings, Source, path_of
 from marcnet.topology.resolved import Topology
 from marcnet.vehicles.contact import Contact
 from marcnet.vehicles.protocol import Order, Status
@@ -35,7 +35,7 @@ def find_cars(topology: Topology) -> tuple[RemoteCars, list[runs.HostRun], dict[
 
 
 def arm(
-    file: str | Path,
+    file: Source,
     set: Settings = (),
     *,
     armed: Callable[[list[str]], None] = lambda cars: None,
@@ -45,18 +45,19 @@ def arm(
     `armed` is called with their names once they may. If their operator is running on this machine
     already, it only arms those that wait after a long hold, and returns their names.
     """
-    for _, running in find_running(file):
+    path = path_of(file)
+    for _, running in find_running(path):
         return _arm_again(running)
     topology = runs.topology_of(file, set)
     far, parts, failures = find_cars(topology)
     ssh.insist({}, failures)
     if not (far.guards and topology.devices):
-        raise RunError(f"no cars are running for {file}; see `marcnet status`")
+        raise RunError(f"no cars are running for {path}; see `marcnet status`")
     for part in parts:
         theirs = part.topology
         if not theirs or not theirs.devices or settings_of(theirs) != settings_of(topology):
             raise RunError(
-                f"host {part.host} runs its cars with other settings than {file} has; "
+                f"host {part.host} runs its cars with other settings than {path} has; "
                 "deploy again, and restart it"
             )
     with operating(topology, None, far) as operator:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,16 +11,22 @@ from marcnet.errors import RunError
 from marcnet.vehicles.station.running import RunningCars, find_running
 
 if TYPE_CHECKING:
-    from marcnet.topology.document import Settings
+    from marcnet.topology.document import Settings, Source
     from marcnet.topology.resolved import Topology
 
 
-def stop(target: str | Path | None = None, release: bool = False, set: Settings = ()) -> list[str]:
+def stop(target: Source | None = None, release: bool = False, set: Settings = ()) -> list[str]:
     """Stop the cars of a topology file or a run folder, or all that this user runs, until released.
 
     Returns their names once the tracker has seen them stand. Raises RunError naming any other.
     """
-    noted = find_running(target)
+    if target is None or isinstance(target, str | Path):
+        path = None if target is None else Path(target)
+    else:
+        from marcnet.topology.document import path_of
+
+        path = path_of(target)
+    noted = find_running(path)
     for note, _ in noted:
         note.set_halted(not release)
     # Only now, since the heartbeats carry that mark to the cars while these load.
@@ -32,14 +39,15 @@ def stop(target: str | Path | None = None, release: bool = False, set: Settings 
         def topology() -> Topology:
             from marcnet.fleet.runs import topology_of
 
-            source = running.names[-1] if running else str(target)
-            return topology_of(source, () if Path(source).is_dir() else set)
+            source = running.names[-1] if running else target or ""
+            is_run = isinstance(source, str | Path) and Path(source).is_dir()
+            return topology_of(source, () if is_run else set)
 
-        whole_file = target is not None and not Path(target).is_dir()
+        whole_file = path is not None and not path.is_dir()
         return order_cars("release" if release else "stop", running, topology, whole_file)
 
     fleets: list[RunningCars | None] = [running for _, running in noted]
-    if not fleets and target and Path(target).exists():
+    if not fleets and path and (isinstance(target, Mapping) or path.exists()):
         fleets = [None]  # started at boot or by someone else, or left behind by a lost run
     cars = Problems()
     with ThreadPoolExecutor(max(1, len(fleets))) as threads:
@@ -51,7 +59,7 @@ def stop(target: str | Path | None = None, release: bool = False, set: Settings 
     if not cars:
         others = "; `marcnet stop` alone stops every car" if target else ""
         advice = others or "; `marcnet stop FILE` reaches the boards of a file without a run"
-        raise RunError(f"no cars are running{f' for {target}' if target else ''}{advice}")
+        raise RunError(f"no cars are running{f' for {path}' if target else ''}{advice}")
     if problems := [f"car {name} {problem}" for name, problem in cars.items() if problem]:
         done = ", ".join(name for name, problem in cars.items() if not problem)
         verdict = f"only car {done} confirmed" if done else "no car confirmed"
