@@ -12,9 +12,10 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from marcnet.analysis.subsets import MAX_EXACT_NODES, Subsets
 from marcnet.topology.graph import Graph
+from marcnet.topology.robustness_bound import known_robustness
 from marcnet.topology.roots import Flow, leading_groups
+from marcnet.topology.subsets import MAX_EXACT_NODES, Subsets
 
 MAX_SOLVER_NODES = 200
 SOLVER_SECONDS = 5.0
@@ -59,10 +60,9 @@ def robustness(graph: Graph, solver_seconds: float = SOLVER_SECONDS) -> Robustne
 
 
 def bounded(graph: Graph, solver_seconds: float) -> Robustness:
-    """Bounds for a rooted graph in linear time, which the solver then narrows if it can."""
+    """Quick bounds for a rooted graph, which the solver then narrows if it can."""
     size = len(graph)
-    # The smaller of two sets holds at most half the nodes; its members hear the rest from outside.
-    low = max(1, int(np.diff(graph.first_arc).min()) - size // 2 + 1)
+    low = known_robustness(graph)
     pair = min(_likely_splits(graph), key=lambda pair: _reach(graph, pair))
     high = _reach(graph, pair)
     if low == high or size > MAX_SOLVER_NODES or not solver_seconds or not find_spec("scipy"):

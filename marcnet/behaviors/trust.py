@@ -1,7 +1,9 @@
 """The default law: follow neighbors that held still while everyone listened, and then moved gently.
 
-docs/consensus.md gives the rule as equations. Its constants are counts of steps or ratios, so it
-has no units. They were fitted in simulation, and nothing about the law is proven.
+Their values are first clipped to a range that `f` faulty neighbors cannot widen, which keeps the
+honest agents within their initial range. docs/consensus.md gives the rule as equations, and proves
+that much. The constants were fitted in simulation; they are counts of steps or ratios, so the law
+has no units.
 """
 
 from typing import Annotated
@@ -33,15 +35,32 @@ TINY = 1e-150
 
 
 class Trust(Behavior):
-    """Needs no units and no count of faults, and sends only its state."""
+    """Needs no units, takes its count of faults from the graph, and sends only its state."""
 
-    batch_safe = True
+    batch_safe = needs_tolerated_faults = True
     steps_alone = True  # to hold its estimate against process noise
 
     # Steps after which the gain falls, so that slow drag fades. A long, thin graph needs more.
     settle: Annotated[int, Meta(ge=HORIZON, le=2**40)] = 128
+    # The faulty neighbors to withstand, whatever they send. By default, what the graph tolerates.
+    f: Annotated[int, Meta(ge=0, le=2**31)] | None = None
+
+    def describe(self) -> str:
+        tolerated = self.context.tolerated_faults
+        f = tolerated if self.f is None else self.f
+        known = "that the graph is known to tolerate"
+        if self.f is None and not f:
+            return "f = 0, so no guarantee: the graph is not known to tolerate a faulty neighbor"
+        if not f:
+            return f"f = 0 as set, so no guarantee; the most {known} is {tolerated}"
+        promise = f"agents that each hear at most {f} faulty stay in the honest range"
+        if f > tolerated:
+            return f"f = {f} as set: {promise}, but may not agree; the most {known} is {tolerated}"
+        return f"f = {f}{f', the most {known}' if self.f is None else ' as set'}: {promise}"
 
     def setup(self, state: Array) -> None:
+        self.faults = self.context.tolerated_faults if self.f is None else self.f
+        self.clips, self.low, self.high = bool(np.any(self.faults)), state, state
         links, self.follows = self.pinned.shape, bool(self.pinned.any())
         self.estimate, self.home, self.steps = state, state, 0
         self.scale, self.gain = np.zeros((2, *self.batch))
@@ -59,6 +78,10 @@ class Trust(Behavior):
             self._listen(inbox.values, distance, new)
         if self.steps > LISTEN and (self.steps - LISTEN) % REVIEW == 1 and len(inbox):
             self._review(inbox.values, distance)
+            if self.clips:
+                self._set_range(offsets * (inbox.usable & (inbox.count > self.faults))[:, None])
+        if self.clips:
+            offsets = np.minimum(np.maximum(inbox.values, self.low), self.high) - self.estimate
         # One that has leapt out of reach since it was judged waits for the next review.
         self.weights = inbox.mask(self.shares * (distance <= self.reach))
         estimate: Array = self.estimate + self.gain * combine(self.weights, offsets)
@@ -111,9 +134,27 @@ class Trust(Behavior):
             trust = np.where(leaders.any(axis=0), leaders, trust)
             self.reach[leaders] = np.inf
         self.shares = trust / (OWN_WEIGHT + np.add.reduce(trust))
-        rise = np.minimum(np.maximum.reduce(age) / RISE, 1.0)
-        fall = self.settle / np.maximum(_least(age, heard), self.settle)
+        oldest = np.maximum.reduce(age)
+        rise = np.minimum(oldest / RISE, 1.0)
+        # A newcomer raises the gain again, but f faults must not, by falling silent and returning.
+        if self.clips:
+            youngest, _ = _trimmed(np.where(heard, age, oldest), self.faults)
+        else:
+            youngest = _least(age, heard)
+        fall = self.settle / np.maximum(youngest, self.settle)
         self.gain = rise * np.maximum(fall**4, TAIL * fall)
+
+    def _set_range(self, offsets: Array) -> None:
+        """Set the range that values are clipped to until the next review."""
+        below, above = _trimmed(offsets, self.faults)
+        # Noise widens the range, and faults that stay on one side would make a drift of that.
+        _, noise = _trimmed(np.minimum(self.fidget, self.motion), self.faults)
+        margin = noise / np.sqrt(len(below))  # of one component
+        free = self.faults == 0
+        if self.follows:
+            free = free | (self.pinned & (self.known > LISTEN)).any(axis=0)
+        self.low = np.where(free, -np.inf, self.estimate + np.minimum(below + margin, 0.0))
+        self.high = np.where(free, np.inf, self.estimate + np.maximum(above - margin, 0.0))
 
     def _trust(self, cost: Array, scale: Array, age: Array, heard: Array) -> Array:
         """From 0 to 1: the best neighbor always has 1, and the others while their credit lasts."""
@@ -126,6 +167,16 @@ class Trust(Behavior):
         credit = np.minimum(MARGIN * alive, 1.0) * calm * patience
         trust: Array = np.maximum(merit / (np.maximum.reduce(merit) + TINY**2), credit) ** 3
         return trust
+
+
+def _trimmed(numbers: Array, f: int | Array) -> tuple[Array, Array]:
+    """The (f + 1)-th lowest and highest over the neighbors. In a batch, f may be an array."""
+    ordered = np.sort(numbers, axis=0)
+    if isinstance(f, int):
+        rank = min(f, len(numbers) - 1)
+        return ordered[rank], ordered[-1 - rank]
+    ranks, members = np.minimum(f, len(numbers) - 1), np.arange(len(f))
+    return ordered[ranks, ..., members].T, ordered[-1 - ranks, ..., members].T
 
 
 def _least(numbers: Array, among: Array) -> Array:

@@ -20,6 +20,9 @@ class Context:
     shape: tuple[int] = (1,)  # of one agent's state
     rounds: int | None = None  # how many steps this agent will take, if that is known
     always_faulty: bool = False  # whether a fault hides the honest behavior throughout
+    # The faulty neighbors that the graph is known to tolerate, for a class that sets
+    # `needs_tolerated_faults`. An array, in a batch whose members' graphs differ in it.
+    tolerated_faults: Any = 0
 
     # In a batch, each of these has the batch's axis at its end.
     batch: tuple[int, ...] = ()

@@ -16,6 +16,7 @@ class OptionalHooks:
     default_initial: ClassVar[float | None] = None  # instead of a draw, for every component
     hears: ClassVar[Literal["neighbors", "receivers", "honest"]] = "neighbors"  # links to add
     requirements: ClassVar[tuple[str, ...]] = ()  # packages that `deploy` installs for the class
+    needs_tolerated_faults: ClassVar[bool] = False  # `context.tolerated_faults` is worked out
 
     # Before a run. Raising `ValueError` refuses it.
 
@@ -28,6 +29,10 @@ class OptionalHooks:
 
     def admit(self, name: str, senders: tuple[str, ...]) -> None:
         """Check that the class can serve this agent."""
+
+    def describe(self) -> str | None:
+        """One line on how the class is set up, for `check` and the start of a run."""
+        return None
 
     def holds_still(self) -> bool:
         """Whether the state never moves, which makes a pinned agent an anchor, not a leader."""

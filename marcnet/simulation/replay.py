@@ -27,6 +27,7 @@ from marcnet.topology.catalog import Catalog, check_admission
 from marcnet.topology.document import Document
 from marcnet.topology.population import Population
 from marcnet.topology.resolved import Topology
+from marcnet.topology.tolerated_faults import with_tolerated_faults
 
 TOLERANCE = 1e-9  # relative; machines differ in the last digits of exp and the like
 
@@ -123,7 +124,7 @@ def _with_behavior(topology: Topology, behavior: Any) -> Topology:
     if set(catalog.state_sizes) - {topology.size}:
         raise InputError(f"--behavior: {plugin.kind} does not fit states of size {topology.size}")
     roles = [r if r.faulty or r.pinned else replace(r, behavior=plugin) for r in topology.roles]
-    topology = replace(topology, roles=tuple(roles))
+    topology = with_tolerated_faults(replace(topology, roles=tuple(roles)))
     check_admission(topology)
     return topology
 

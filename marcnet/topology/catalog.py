@@ -162,6 +162,19 @@ def check_admission(topology: Topology) -> None:
                     behavior.admit(names[agent], tuple(names[i] for i in graph.senders_of(agent)))
 
 
+def describe_plugins(topology: Topology) -> list[str]:
+    """What each class of the topology says of how it is set up, without repeats."""
+    topology.use_code()
+    lines = []
+    for role in topology.roles:
+        for plugin in role.plugins:
+            behavior = build(plugin, topology.context(role))
+            with _refusal(f"{topology.source}: {plugin.kind}.describe"):
+                if overrides(behavior, "describe") and (line := behavior.describe()):
+                    lines.append(f"{plugin.kind}: {line}")
+    return list(dict.fromkeys(lines))
+
+
 def _look_up(kind: str, group: str, key: str) -> str:
     names = installed()
     if kind in names[group]:

@@ -41,6 +41,7 @@ from marcnet.topology.schema import (
     validate,
 )
 from marcnet.topology.sources import read_source
+from marcnet.topology.tolerated_faults import with_tolerated_faults
 from marcnet.vehicles.checks import check_cars, read_car
 from marcnet.vehicles.settings import Cars
 
@@ -213,7 +214,7 @@ class Experiment:
         )
         check_cars(topology)
         files = {*map(str, self._catalog.files), *self.code.sources}
-        return replace(topology, files=tuple(sorted(files)))
+        return with_tolerated_faults(replace(topology, files=tuple(sorted(files))))
 
     def _cast(self, graph: Graph, table_of: Array, key: Array) -> tuple[tuple[Role, ...], Array]:
         """Each agent's role: that of its table, with placed faults and its schedule added."""

@@ -67,6 +67,7 @@ class Population:
         self.faulty = self._per_member([role.faulty for role in self.roles])
         self.pinned = self._per_member([role.pinned for role in self.roles])
         self._led = any(map(self._leads, self.roles)) or bool((first.pinned & first.external).any())
+        self._tolerated_faults = np.array([each.tolerated_faults for each in topologies])
         # Where in its period each member ticks, between 0 and 1.
         self.phases = 0.5 + 0.5 * signed(derive(self.keys, "phase"), np.zeros(1))
 
@@ -122,6 +123,7 @@ class Population:
         effects = self.topologies[0].effects
         effect_of = self._effect_of[arcs] if len(effects) > 1 else 0
         pace = 1.0 if run.lockstep else _uniform((role.rate or 0.0) / self.rates[senders])
+        tolerated = self._tolerated_faults[self.trial_of[members]]
         context = self.topologies[0].context(
             role,
             batch=members.shape,
@@ -131,6 +133,7 @@ class Population:
             pinned=self.pinned[senders],
             truly_faulty=self.faulty[senders],
             led=self._led,
+            tolerated_faults=tolerated if np.ptp(tolerated) else int(tolerated.flat[0]),
         )
         return AgentConfig(
             run,

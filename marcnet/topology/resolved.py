@@ -60,6 +60,7 @@ class Topology(Struct, frozen=True, eq=False):
     cars: Cars | None = None
     files: tuple[str, ...] = ()  # plug-ins and data that the agents read
     code: usercode.Snapshot | None = None  # not stored with a run
+    tolerated_faults: int = 0  # faulty neighbors; worked out only if a class asks for it
 
     @classmethod
     def of_like_agents(
@@ -134,7 +135,8 @@ class Topology(Struct, frozen=True, eq=False):
 
     def context(self, role: Role, **more: Any) -> Context:
         known = {"shape": (self.size,), "rounds": role.rounds, "always_faulty": role.always_faulty}
-        return self.run.context(self.source, **known, **more)
+        known["tolerated_faults"] = self.tolerated_faults
+        return self.run.context(self.source, **known | more)
 
     def per_agent(self, by_role: list[Any]) -> Array:
         values: Array = np.array(by_role)[self.role_of]

@@ -22,12 +22,14 @@ class Subsets:
         self.graph = graph
         self.sets = np.arange(1 << len(graph), dtype=np.uint32)
 
+    def robustness(self) -> int:
+        """The largest r for which a graph of two or more nodes is r-robust."""
+        reach = self._reach()
+        return int(np.maximum(reach, self._best_partner(reach)).min())
+
     def weakest_pair(self) -> tuple[list[int], list[int]]:
         """The two disjoint sets in which the most that any member hears from outside is least."""
-        reach = np.zeros(len(self.sets), dtype=np.uint8)
-        for heard in self._heard_from_outside():
-            np.maximum(reach, heard, out=reach)
-        reach[0] = _BARRED
+        reach = self._reach()
         first = int(np.argmin(np.maximum(reach, self._best_partner(reach))))
         second = int(np.argmin(np.where(self.sets & first, _BARRED, reach)))
         return self._members(first), self._members(second)
@@ -40,6 +42,14 @@ class Subsets:
         # A set whose members are all reached satisfies the definition with any partner.
         reached[reached == np.bitwise_count(self.sets)] = _BARRED
         return min(len(self.graph), int((reached + self._best_partner(reached)).min()))
+
+    def _reach(self) -> Table:
+        """For every set, the most that a member hears from outside it."""
+        reach = np.zeros(len(self.sets), dtype=np.uint8)
+        for heard in self._heard_from_outside():
+            np.maximum(reach, heard, out=reach)
+        reach[0] = _BARRED
+        return reach
 
     def _heard_from_outside(self) -> Iterator[Table]:
         """For each node and every set: its senders outside the set, or 0 if it is no member."""
