@@ -8,18 +8,21 @@ interrupted command resumes; they are not reused once a law or a fault has chang
 import argparse
 import re
 from collections.abc import Iterator
-from hashlib import sha256
 from pathlib import Path
+
+import trust_search as search
 
 import marcnet
 
 ROOT = Path(__file__).resolve().parent.parent
 FILES = {"scenarios.toml": 1, "scenarios-graphs.toml": 3}  # larger graphs get a third of the trials
+W_MSR = {"defaults.behavior": {"kind": "w-msr", "f": "oracle"}}
 LAWS = {
-    "average": "average",
-    "w-msr": {"kind": "w-msr", "f": "oracle"},
-    "q-consensus": "q-consensus",
-    "trust": "trust",
+    "`average`": {"defaults.behavior": "average"},
+    "`w-msr`": W_MSR,
+    "`w-msr`, no noise": W_MSR | search.NO_NOISE,
+    "`q-consensus`": {"defaults.behavior": "q-consensus"},
+    "`trust`": {"defaults.behavior": "trust"},
 }
 COSTLY = {"long": 10, "thousand": 15}  # these cases get one in so many of the trials
 
@@ -32,8 +35,13 @@ count agreement. The median settling round of the trials that agreed is in brack
 
 Unless a row says otherwise, a trial has 1,000 lockstep rounds, with initial states from U(0, 1),
 link and process noise of ±0.01, and a tolerance of 0.1. Sampling error is up to 6 points in 300
-trials. `w-msr` is told each agent's true number of faulty neighbors. [Consensus](consensus.md)
-describes the laws.
+trials. [Consensus](consensus.md) describes the laws. `trust` was fitted on most of these faults,
+so read [the worst case](#the-worst-case) too.
+
+`w-msr` is told each agent's true number of faulty neighbors. Its theorem assumes no noise, so it
+also has a column without any. With noise it drifts: while the faults stay above the group, an agent
+drops them and the lowest honest values, but keeps the highest. What is left of the noise then has
+a positive mean, which every round adds to the group's value.
 
 Down to "Other graphs", each trial has another graph of the ten-node [family](graphs.md), and its
 three faults are two `random` and one `constant` unless the row names others. The rows are the
@@ -49,6 +57,25 @@ honest neighbor, and no law can be relied on in such a trial.
 """
 
 
+def search_head(trials: int) -> str:
+    waits, speeds, offsets, starts = (
+        ", ".join(map(str, values))
+        for values in (search.WAITS, search.SPEEDS, search.OFFSETS, search.FALSE_STARTS)
+    )
+    return f"""\
+## The worst case
+
+A search over {len(list(search.faulty_agents()))} faults: every `pull` with `wait` in ({waits}),
+`speed` in ({speeds}) and `offset` in ({offsets}), two-faced or not, and false starts at
+{starts}. All the faulty agents of a trial have the same one. f is what `trust` takes from the
+graph. The family has no guarantee, and the other graphs have f faults.
+
+Each cell is the lowest percentage of valid trials that any of those faults left. In brackets is the
+largest displacement: the furthest that an honest agent ever got outside the honest initial range.
+Each fault had {trials} trials against `trust`, and {max(1, trials // 10)} in the other columns.
+"""
+
+
 def cases(file: Path) -> Iterator[tuple[str, str, str]]:
     """Each case's section, name and description."""
     section = ""
@@ -59,27 +86,16 @@ def cases(file: Path) -> Iterator[tuple[str, str, str]]:
             yield section, case[1], case[2]
 
 
-def fingerprint(law: str) -> str:
-    """A sweep notices a changed topology by itself, but not changed code."""
-    package = Path(marcnet.__file__).parent
-    sources = [package / "behaviors" / f"{law.replace('-', '_')}.py"]
-    sources += [package / "faults" / "motion.py", package / "faults" / "speech.py"]
-    return sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:8]
-
-
 def cell(file: Path, name: str, law: str, trials: int, options: argparse.Namespace) -> str:
-    settings = {"case": name, "defaults.behavior": LAWS[law]}
-    out = options.runs / f"{name}-{law}-{trials}-{fingerprint(law)}"
+    settings = {"case": name, **LAWS[law]}
+    out = options.runs / f"{name}-{search.fingerprint(law, trials, file.read_bytes())}"
     (result,) = marcnet.sweep(file, trials, set=settings, out=out, workers=options.workers).cells
     rate = result["agreed"] if result["valid"] is None else result["valid"]
     return f"{100 * rate:.0f}" + (f" ({result['settled_round']})" if rate >= 0.05 else "")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=300)
-    parser.add_argument("--workers", type=int)
-    parser.add_argument("--runs", type=Path, default=Path("runs/scenarios"))
+    parser = search.parser(__doc__)
     parser.add_argument("--out", type=Path, default=ROOT / "docs" / "scenarios.md")
     options = parser.parse_args()
 
@@ -88,19 +104,20 @@ def main() -> None:
         file = ROOT / "topologies" / file_name
         for section, name, description in cases(file):
             if section != last:
-                heading = " | ".join(f"`{law}`" for law in LAWS)
+                heading = " | ".join(LAWS)
                 lines += [
                     "",
                     section,
                     "",
                     f"| Scenario | Case | Trials | {heading} |",
-                    "|---" * 7 + "|",
+                    "|---" * (3 + len(LAWS)) + "|",
                 ]
                 last = section
             trials = max(1, options.trials // COSTLY.get(name, share))
             cells = " | ".join(cell(file, name, law, trials, options) for law in LAWS)
             lines.append(f"| {description} | `{name}` | {trials} | {cells} |")
             print(lines[-1], flush=True)
+    lines += ["", search_head(options.trials), *search.table(options)]
     options.out.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 

@@ -134,6 +134,7 @@ def replay(run: Run | Location, behavior: Any = None, out: Location | None = Non
 def check(file: Location, set: Settings = (), *, trial: int = 0) -> dict[str, Any]:
     """Validate a topology, and report what its graph can tolerate."""
     from marcnet.analysis import check_graph
+    from marcnet.analysis.proposal import check_setup
     from marcnet.topology.catalog import check_admission
 
     topology = _topology(file, set, trial)
@@ -142,7 +143,7 @@ def check(file: Location, set: Settings = (), *, trial: int = 0) -> dict[str, An
     except InputError as refusal:  # such as a policy that is yet to be trained
         warnings.warn(f"this cannot run as it is: {refusal}", stacklevel=2)
     report: dict[str, Any] = check_graph(topology.graph, topology.faulty)
-    return report
+    return report | check_setup(topology)
 
 
 def load(folder: Location) -> Any:

@@ -17,6 +17,7 @@ from marcnet.core.inbox import Inbox
 
 LISTEN = 10  # steps for which a new neighbor is only watched
 REVIEW = 4  # steps between judgments of the neighbors, which cost far more than a plain step
+GAUGE = 16  # steps between estimates of the noise, where f > 0
 RISE = 64  # steps over which the gain rises to 1
 HORIZON = 96  # behind a moving leader nothing settles, so there no age counts beyond this
 
@@ -30,6 +31,7 @@ JOLT = 0.125  # how much a later jolt counts, against a fidget while listening
 OWN_WEIGHT = 0.5  # against a weight of 1 for the best neighbor
 PATIENCE = 0.625  # the share of `settle` after which credit fades
 TAIL = 0.125  # the gain ends as this times settle / age, so that it never freezes
+DEAD_ZONE = 0.75  # where f > 0, offsets are shortened by this share of the noise
 
 TINY = 1e-150
 
@@ -47,23 +49,20 @@ class Trust(Behavior):
 
     def describe(self) -> str:
         tolerated = self.context.tolerated_faults
-        f = tolerated if self.f is None else self.f
-        known = "that the graph is known to tolerate"
-        if self.f is None and not f:
-            return "f = 0, so no guarantee: the graph is not known to tolerate a faulty neighbor"
+        f, origin = (tolerated, "from the graph") if self.f is None else (self.f, "as set")
         if not f:
-            return f"f = 0 as set, so no guarantee; the most {known} is {tolerated}"
-        promise = f"agents that each hear at most {f} faulty stay in the honest range"
+            return f"f = 0, {origin}, so no guarantee holds against a faulty neighbor"
+        line = f"f = {f}, {origin}, so each agent withstands up to {f} faulty among its neighbors"
         if f > tolerated:
-            return f"f = {f} as set: {promise}, but may not agree; the most {known} is {tolerated}"
-        return f"f = {f}{f', the most {known}' if self.f is None else ' as set'}: {promise}"
+            line += f"; they may never agree, as the graph is only known to tolerate {tolerated}"
+        return line
 
     def setup(self, state: Array) -> None:
         self.faults = self.context.tolerated_faults if self.f is None else self.f
         self.clips, self.low, self.high = bool(np.any(self.faults)), state, state
         links, self.follows = self.pinned.shape, bool(self.pinned.any())
         self.estimate, self.home, self.steps = state, state, 0
-        self.scale, self.gain = np.zeros((2, *self.batch))
+        self.scale, self.gain, self.dead_zone = np.zeros((3, *self.batch))
         self.usual = np.zeros((links[0], *state.shape))
         self.known, self.first_gap, self.shares, self.reach = np.zeros((4, *links))
         self.motion, self.moved, self.fidget, self.jolt = np.zeros((4, *links))
@@ -79,9 +78,9 @@ class Trust(Behavior):
         if self.steps > LISTEN and (self.steps - LISTEN) % REVIEW == 1 and len(inbox):
             self._review(inbox.values, distance)
             if self.clips:
-                self._set_range(offsets * (inbox.usable & (inbox.count > self.faults))[:, None])
+                self._set_range(offsets, inbox)
         if self.clips:
-            offsets = np.minimum(np.maximum(inbox.values, self.low), self.high) - self.estimate
+            self._clip(offsets)
         # One that has leapt out of reach since it was judged waits for the next review.
         self.weights = inbox.mask(self.shares * (distance <= self.reach))
         estimate: Array = self.estimate + self.gain * combine(self.weights, offsets)
@@ -134,27 +133,35 @@ class Trust(Behavior):
             trust = np.where(leaders.any(axis=0), leaders, trust)
             self.reach[leaders] = np.inf
         self.shares = trust / (OWN_WEIGHT + np.add.reduce(trust))
-        oldest = np.maximum.reduce(age)
-        rise = np.minimum(oldest / RISE, 1.0)
+        youngest, oldest = _least(age, heard), np.maximum.reduce(age)
         # A newcomer raises the gain again, but f faults must not, by falling silent and returning.
-        if self.clips:
+        if self.clips and np.count_nonzero(youngest < oldest):
             youngest, _ = _trimmed(np.where(heard, age, oldest), self.faults)
-        else:
-            youngest = _least(age, heard)
         fall = self.settle / np.maximum(youngest, self.settle)
-        self.gain = rise * np.maximum(fall**4, TAIL * fall)
+        self.gain = np.minimum(oldest / RISE, 1.0) * np.maximum(fall**4, TAIL * fall)
 
-    def _set_range(self, offsets: Array) -> None:
-        """Set the range that values are clipped to until the next review."""
-        below, above = _trimmed(offsets, self.faults)
-        # Noise widens the range, and faults that stay on one side would make a drift of that.
-        _, noise = _trimmed(np.minimum(self.fidget, self.motion), self.faults)
-        margin = noise / np.sqrt(len(below))  # of one component
-        free = self.faults == 0
-        if self.follows:
-            free = free | (self.pinned & (self.known > LISTEN)).any(axis=0)
-        self.low = np.where(free, -np.inf, self.estimate + np.minimum(below + margin, 0.0))
-        self.high = np.where(free, np.inf, self.estimate + np.maximum(above - margin, 0.0))
+    def _set_range(self, offsets: Array, inbox: Inbox) -> None:
+        """Set the range that values are clipped to, and the dead zone, until the next review."""
+        counted = inbox.usable & (inbox.count > self.faults)  # f or fewer could all be faulty
+        below, above = _trimmed(offsets * counted[:, None], self.faults)
+        self.low = self.estimate + np.minimum(below, 0.0)
+        self.high = self.estimate + np.maximum(above, 0.0)
+        if (self.steps - LISTEN) % GAUGE == 1:
+            _, noise = _trimmed(np.minimum(self.fidget, self.motion), self.faults)
+            self.dead_zone = noise * (DEAD_ZONE / len(below) ** 0.5)  # of one component
+        if self.follows or not np.all(self.faults):
+            # Nothing is clipped for a member whose f is 0, or that follows a pinned neighbor.
+            free = (self.faults == 0) | (self.pinned & (self.known > LISTEN)).any(axis=0)
+            self.low[:, free], self.high[:, free] = -np.inf, np.inf
+            self.dead_zone *= ~free
+
+    def _clip(self, offsets: Array) -> None:
+        """Keep of each offset what lies within the range and beyond the dead zone."""
+        np.maximum(offsets, self.low - self.estimate, out=offsets)
+        np.minimum(offsets, self.high - self.estimate, out=offsets)
+        # Clipping cuts noise off unevenly, and without this the whole group would drift.
+        within = np.maximum(offsets, -self.dead_zone)
+        offsets -= np.minimum(within, self.dead_zone, out=within)
 
     def _trust(self, cost: Array, scale: Array, age: Array, heard: Array) -> Array:
         """From 0 to 1: the best neighbor always has 1, and the others while their credit lasts."""

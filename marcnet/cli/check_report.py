@@ -14,7 +14,7 @@ Report = dict[str, Any]
 
 def describe(report: Report) -> str:
     """Plain text for a report from `check_graph`: print it as it is, not as markup."""
-    sections = (_graph, _hearing, _roots, _robustness, _faults, _paths, _exposure)
+    sections = (_graph, _hearing, _roots, _robustness, _faults, _setup, _paths, _exposure)
     return "\n\n".join(text for section in sections if (text := "\n".join(section(report))))
 
 
@@ -90,6 +90,27 @@ def _faults(report: Report) -> Iterator[str]:
     )
     outvoted = _names(report["faulty_majority"]) or "none"
     yield f"Honest agents that hear a faulty majority: {outvoted}."
+
+
+def _setup(report: Report) -> Iterator[str]:
+    yield from report.get("setup", ())
+    if (f := report.get("tolerated_faults")) is None:
+        return
+    if (allowed := report["w_msr"]["f_local"] or 0) > f:
+        yield (
+            f"The graph alone would allow f = {allowed}. A run has {f}: it relies on a quicker "
+            "bound, and heeds pinned agents and events."
+        )
+    if arcs := [tuple(link) for link in report["proposed_links"]]:
+        both_ways = all(arc[::-1] in arcs for arc in arcs)
+        links = [arc for arc in arcs if arc < arc[::-1] or not both_ways]
+        yield f"Adding {_count(len(links), 'link')} would raise the graph's f to {f + 1}:"
+        shown = [(" ↔ " if both_ways else " → ").join(map(_name, link)) for link in links]
+        more = f" and {len(links) - MOST_ROWS} more in --json" if len(links) > MOST_ROWS else ""
+        yield f"  {', '.join(shown[:MOST_ROWS])}{more}"
+    else:
+        needs = f"{4 * f + 5} agents or more, each hearing at least {2 * f + 3}"
+        yield f"No few links were found that raise the graph's f to {f + 1}. That takes {needs}."
 
 
 def _paths(report: Report) -> Iterator[str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from marcnet.core.arrays import Array
 from marcnet.topology.graph import Graph
-from marcnet.topology.roots import Mask, is_rooted
+from marcnet.topology.roots import is_rooted
 from marcnet.topology.subsets import Subsets
 
 MAX_SEARCHED_NODES = 20  # some hundredths of a second, which double with each further node
@@ -56,17 +56,3 @@ def laplacian(graph: Graph) -> Array:
     edges = arcs + arcs.T
     matrix: Array = np.diag(edges.sum(axis=1)) - edges
     return matrix
-
-
-def led_by(graph: Graph, leaders: Mask, r: int) -> Mask:
-    """The leaders, those who hear one, and in turn each node that hears r of all these."""
-    led = leaders.copy()
-    led[graph.receivers[leaders[graph.senders]]] = True
-    heard, found = np.zeros(len(graph), np.intp), np.flatnonzero(led).tolist()
-    for node in found:
-        receivers = graph.receivers_of(node)
-        heard[receivers] += 1
-        joining = receivers[(heard[receivers] >= r) & ~led[receivers]]
-        led[joining] = True
-        found += joining.tolist()
-    return led

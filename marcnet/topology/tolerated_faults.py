@@ -6,17 +6,22 @@ import numpy as np
 from msgspec.structs import replace
 
 from marcnet import usercode
+from marcnet.core.arrays import Array
 from marcnet.topology.events import round_of
 from marcnet.topology.graph import Graph
 from marcnet.topology.resolved import Topology
-from marcnet.topology.robustness_bound import in_degrees, known_robustness, led_by
+from marcnet.topology.robustness_bound import in_degrees, known_robustness
 from marcnet.topology.roots import Mask
+
+
+def needs_tolerated_faults(topology: Topology) -> bool:
+    classes = (usercode.load(each.reference) for role in topology.roles for each in role.plugins)
+    return any(cls.needs_tolerated_faults for cls in classes)
 
 
 def with_tolerated_faults(topology: Topology) -> Topology:
     """The topology with that number filled in, if one of its classes asks for it."""
-    classes = (usercode.load(each.reference) for role in topology.roles for each in role.plugins)
-    if not any(cls.needs_tolerated_faults for cls in classes):
+    if not needs_tolerated_faults(topology):
         return topology
     return replace(topology, tolerated_faults=tolerated_faults(topology))
 
@@ -40,11 +45,19 @@ def followers_robustness(graph: Graph, pinned: Mask) -> int:
     """An r for which the agents that are not pinned are r-robust, and led by any that are."""
     if not pinned.any():
         return known_robustness(graph)
-    r = known_robustness(subgraph(graph, ~pinned))
-    # Otherwise the few that hear a leader would be set aside as faults.
-    while r and not led_by(graph, pinned, r).all():
-        r -= 1
-    return r
+    return int(min(known_robustness(subgraph(graph, ~pinned)), relays_heard(graph, pinned).min()))
+
+
+def relays_heard(graph: Graph, pinned: Mask) -> Array:
+    """How many relays each agent hears, or inf if it needs none. A relay hears a pinned agent.
+
+    Too few relays would be set aside as faults. Relays of relays do not count: along such a
+    chain, setting values aside leaves the last far behind a moving leader.
+    """
+    relays = pinned.copy()
+    relays[graph.receivers[pinned[graph.senders]]] = True
+    heard = np.bincount(graph.receivers[relays[graph.senders]], minlength=len(graph))
+    return np.where(relays | ~pinned.any(), np.inf, heard)
 
 
 def lasting(topology: Topology) -> tuple[Mask, Mask]:
