@@ -31,7 +31,8 @@ GRAPHS = {
     "Random, 36 with p = 0.5": {"kind": "erdos_renyi", "n": 36, "p": 0.5, "seed": 102},
     "25 nodes hearing 16": {"kind": "hearing", "n": 25, "k": 16, "seed": 103},
 }
-WAITS, SPEEDS, OFFSETS, FALSE_STARTS = (10, 40), (0.001, 0.005, 0.03, 1), (0, 0.5), (1.5, 5, 100)
+WAITS, SPEEDS, OFFSETS = (10, 40), (0.001, 0.005, 0.03, 0.1, 1), (0, 0.5, 50)
+FALSE_STARTS = (1.5, 5, 100)
 
 
 class Displacement(marcnet.Behavior):

@@ -91,7 +91,7 @@ def test_without_the_solver_a_large_graph_gets_labelled_bounds(monkeypatch):
     report = check_graph(generate("hearing", {"n": 40, "k": 8}, 1, None), np.zeros(40, bool))
     low, high = report["robustness_bounds"]
     assert (report["robustness"], report["robustness_exact"]) == (None, False)
-    assert 1 == low < high <= 8
+    assert 2 == low < high <= 8
     assert not report["w_msr"]["exact"]
 
 
