@@ -98,19 +98,20 @@ def _setup(report: Report) -> Iterator[str]:
         return
     if (allowed := report["w_msr"]["f_local"] or 0) > f:
         yield (
-            f"The graph alone would allow f = {allowed}. A run has {f}: it relies on a quicker "
-            "bound, and heeds pinned agents and events."
+            f"The graph alone would allow f = {allowed}. The default is {f}: it comes from a "
+            "quicker bound, and heeds pinned agents and events."
         )
     if arcs := [tuple(link) for link in report["proposed_links"]]:
         both_ways = all(arc[::-1] in arcs for arc in arcs)
         links = [arc for arc in arcs if arc < arc[::-1] or not both_ways]
-        yield f"Adding {_count(len(links), 'link')} would raise the graph's f to {f + 1}:"
+        yield f"Adding {_count(len(links), 'link')} would raise the default f to {f + 1}:"
         shown = [(" ↔ " if both_ways else " → ").join(map(_name, link)) for link in links]
         more = f" and {len(links) - MOST_ROWS} more in --json" if len(links) > MOST_ROWS else ""
         yield f"  {', '.join(shown[:MOST_ROWS])}{more}"
+    elif report["nodes"] < 4 * f + 5:
+        yield f"No link can raise the default f to {f + 1}: that takes {4 * f + 5} agents."
     else:
-        needs = f"{4 * f + 5} agents or more, each hearing at least {2 * f + 3}"
-        yield f"No few links were found that raise the graph's f to {f + 1}. That takes {needs}."
+        yield f"A short search found no links that raise the default f to {f + 1}."
 
 
 def _paths(report: Report) -> Iterator[str]:

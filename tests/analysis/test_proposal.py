@@ -46,13 +46,13 @@ def test_a_complete_graph_needs_more_agents(write):
     report = marcnet.check(write(FILE))
     assert report["proposed_links"] == []
     assert "trust: f = 2, from the graph" in describe(report)
-    assert "13 agents or more, each hearing at least 7" in describe(report)
+    assert "that takes 13 agents" in describe(report)
 
 
 def test_the_missing_link_is_named(write):
     edges = [edge for edge in nx.complete_graph(5, nx.DiGraph).edges if edge[1] or edge[0] > 2]
     text = describe(check(write, edges))
-    assert "trust: f = 0" in text and "Adding 1 link would raise the graph's f to 1" in text
+    assert "trust: f = 0" in text and "Adding 1 link would raise the default f to 1" in text
     assert "1 → 0" in text or "2 → 0" in text
 
 
