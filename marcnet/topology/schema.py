@@ -1,7 +1,8 @@
 """The tables of a topology file, and the one function that validates them."""
 
 import re
-from typing import Annotated, Any, Literal, TypeVar
+from functools import cache
+from typing import Annotated, Any, Literal, TypeVar, cast
 
 import msgspec
 from msgspec import Meta
@@ -17,6 +18,7 @@ from marcnet.core.settings import (
     Table,
 )
 from marcnet.errors import InputError, suggest
+from marcnet.tables.layout import Column
 
 MAX_STATE_SIZE = 1_000_000
 
@@ -36,9 +38,27 @@ class FileTable(Table, frozen=True):
     agents: dict[str, Any] = {}
     faults: Raw | list[Raw] = []
     events: list[Raw] = []
-    cars: Raw | None = None
     case: str | None = None
     cases: dict[str, Raw] = {}
+
+
+Format = Literal[
+    "edges", "matrix", "positions",  # tables of text
+    "graphml", "gml", "gexf", "pajek", "node-link",
+    "mat", "numpy", "matrix-market",
+]  # fmt: skip
+
+
+class GraphColumns(Table, frozen=True):
+    """Which columns of a file hold its edges, or its positions."""
+
+    sender: Column | None = None
+    receiver: Column | None = None
+    weight: Column | None = None
+    name: Column | None = None
+    x: Column | None = None
+    y: Column | None = None
+    z: Column | None = None
 
 
 class GraphTable(Table, frozen=True):
@@ -48,9 +68,12 @@ class GraphTable(Table, frozen=True):
     nodes: list[Name] = []
     directed: bool | None = None
     redraw: bool = False
-    format: Literal["edges", "matrix", "positions", "graphml", "gml"] | None = None
+    format: Format | None = None
     rows: Literal["senders", "receivers"] | None = None
     radius: Positive | None = None
+    columns: GraphColumns | None = None
+    header: bool | None = None
+    variable: str | None = None
 
 
 class DrawnState(Table, frozen=True):
@@ -71,7 +94,6 @@ class AgentTable(Table, frozen=True):
     address: Annotated[str, Meta(pattern=r"^(tcp://[^/]+:\d{1,5}|ipc://.+)$")] | None = None
     external: bool = False
     key: str | None = None
-    car: Raw | None = None
 
 
 class PlacementTable(Table, frozen=True):
@@ -99,6 +121,13 @@ class EventTable(Table, frozen=True):
 
 
 T = TypeVar("T", bound=msgspec.Struct)
+
+
+@cache
+def with_tables(table: type[T], *names: str) -> type[T]:
+    """The same table with further keys, each an optional table that someone else validates."""
+    fields: Any = [(name, Raw | None, None) for name in names]
+    return cast(type[T], msgspec.defstruct(table.__name__, fields, bases=(table,), frozen=True))
 
 
 def validate(value: Any, table: type[T], key: str) -> T:
