@@ -104,12 +104,13 @@ def worst(graph: dict, faults: int, column: str, options: argparse.Namespace) ->
     law, more, share = LAWS[column]
     trials = max(1, options.trials // share)
     agents = [{str(agent): table for agent in range(faults)} for table in faulty_agents()]
+    this_file = __name__, Path(__file__).read_bytes()  # its classes are part of the sweep
     sweep = marcnet.sweep(
         FILE,
         trials,
         {"agents": agents},
         graph | more | {"defaults.behavior": law},
-        options.runs / f"search-{fingerprint(column, graph, agents, trials)}",
+        options.runs / f"search-{fingerprint(column, graph, agents, trials, this_file)}",
         workers=options.workers,
     )
     valid = min(cell["valid"] for cell in sweep.cells)
