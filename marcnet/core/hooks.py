@@ -19,6 +19,7 @@ class OptionalHooks:
     silence_means_unchanged: ClassVar[bool] = False  # so a neighbor's value never expires
     omniscient: ClassVar[bool] = False  # a fault that is given `overheard`; only in simulation
     requirements: ClassVar[tuple[str, ...]] = ()  # packages that `deploy` installs for the class
+    needs_tolerated_faults: ClassVar[bool] = False  # `context.tolerated_faults` is worked out
 
     # Before a run. Raising `ValueError` refuses it.
 
@@ -31,6 +32,10 @@ class OptionalHooks:
 
     def admit(self, name: str, senders: tuple[str, ...]) -> None:
         """Check that the class can serve this agent."""
+
+    def describe(self) -> str | None:
+        """One line on how the class is set up, for `check` and the start of a run."""
+        return None
 
     def holds_still(self) -> bool:
         """Whether the state never moves, which makes a pinned agent an anchor, not a leader."""

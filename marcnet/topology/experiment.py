@@ -45,6 +45,7 @@ from marcnet.topology.schema import (
     with_tables,
 )
 from marcnet.topology.sources import read_source
+from marcnet.topology.tolerated_faults import with_tolerated_faults
 
 DEFAULT_BEHAVIOR = "trust"
 DEFAULT_RATE = 100.0
@@ -244,7 +245,8 @@ class Experiment:
             opened.check()
         files = {*map(str, self._catalog.files), *self.code.sources}
         proximity = proximity_of(self._links, topology)
-        return replace(topology, files=tuple(sorted(files)), proximity=proximity)
+        topology = replace(topology, files=tuple(sorted(files)), proximity=proximity)
+        return with_tolerated_faults(topology)
 
     def _cast(self, graph: Graph, table_of: Array, key: Array) -> tuple[tuple[Role, ...], Array]:
         """Each agent's role: that of its table, with placed faults and its schedule added."""
