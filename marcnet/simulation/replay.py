@@ -30,8 +30,8 @@ from marcnet.topology.catalog import Catalog, check_admission
 from marcnet.topology.document import Document
 from marcnet.topology.population import Population
 from marcnet.topology.resolved import Topology
-from marcnet.usercode.snapshot import has_a_name
 from marcnet.topology.tolerated_faults import with_tolerated_faults
+from marcnet.usercode.snapshot import has_a_name
 
 TOLERANCE = 1e-9  # relative; machines differ in the last digits of exp and the like
 

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Mapping
-from pathlib import Path
 
 from marcnet.errors import RunError
 from marcnet.fleet import runs, ssh
