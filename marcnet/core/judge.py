@@ -16,7 +16,7 @@ from marcnet.core.agreement import spread, together
 from marcnet.core.arrays import Array
 from marcnet.core.settings import Role, RunSettings
 
-_WINDOW = 2**17  # numbers judged at once
+_WINDOW = 2**16  # numbers judged at once; larger blocks would come as fresh pages each time
 
 
 @dataclass(frozen=True)
