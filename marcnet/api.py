@@ -41,7 +41,11 @@ def _topology(file: Source | Topology, settings: Settings, trial: int) -> Topolo
     return Experiment(file, settings).topology(trial)
 
 
-def _warn_unless_rooted(topology: Topology) -> None:
+def _announced(topology: Topology) -> Topology:
+    """Say what the user should know as a run starts, and keep it with the run."""
+    from msgspec.structs import replace
+
+    from marcnet.topology.catalog import setup_lines
     from marcnet.topology.roots import is_rooted
 
     honest = ~topology.faulty
@@ -50,6 +54,7 @@ def _warn_unless_rooted(topology: Topology) -> None:
             "the honest agents are not rooted, so they may never agree; see `marcnet check`",
             stacklevel=3,
         )
+    return replace(topology, setup=setup_lines([topology]))
 
 
 def _runnable(file: Source | Topology, settings: Settings, trial: int) -> Topology:
@@ -58,10 +63,9 @@ def _runnable(file: Source | Topology, settings: Settings, trial: int) -> Topolo
 
     topology = _topology(file, settings, trial)
     check_runnable(topology)
-    _warn_unless_rooted(topology)
     if topology.hosts:
         from marcnet.fleet import preflight  # noqa: F401
-    return topology
+    return _announced(topology)
 
 
 @asynccontextmanager
@@ -133,7 +137,7 @@ def sim(
     began = began or monotonic()
     topology = _topology(file, set, trial)
     check_simulable(topology)
-    _warn_unless_rooted(topology)
+    topology = _announced(topology)
     folder = create_folder(out, topology.source)
     simulate(topology, folder, began, progress)
     return Run(folder, topology)

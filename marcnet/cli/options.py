@@ -30,6 +30,16 @@ def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON document, and no more")
 
 
+def show_setup() -> None:
+    """Have a run say on standard error how its files were read and its classes are set up."""
+    import logging
+
+    logger, handler = logging.getLogger("marcnet.setup"), logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("marcnet: %(message)s"))
+    logger.handlers, logger.propagate = [handler], False
+    logger.setLevel(logging.INFO)
+
+
 def show(arguments: Namespace, text: str) -> None:
     print(text.rstrip("\n"), file=arguments.stdout)
 

@@ -14,6 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    options.show_setup()
     with progress_bar("rounds") as progress:
         result = api.sim(
             arguments.file,

@@ -75,6 +75,7 @@ def report(arguments: Namespace, sweep: "Sweep") -> int:
 
 
 def run(arguments: Namespace) -> int:
+    options.show_setup()
     warnings.filterwarnings("ignore", r"in [\d,]+ of [\d,]+ trials")  # the report has them
     with progress_bar("trials") as progress:
         sweep = api.sweep(

@@ -20,6 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    options.show_setup()
     with ExitStack() as stack:
         watchers = []
         if arguments.web:

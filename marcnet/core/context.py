@@ -20,6 +20,7 @@ class Context:
     # Known to `admit` too.
     shape: tuple[int] = (1,)  # of one agent's state
     rounds: int | None = None  # how many steps this agent will take, if that is known
+    agents: tuple[str, ...] = ()  # the names of all the run's agents
     always_faulty: bool = False  # whether a fault hides the honest behavior throughout
     # The faulty neighbors that the graph is known to tolerate, for a class that sets
     # `needs_tolerated_faults`. An array, in a batch whose members' graphs differ in it.

@@ -67,7 +67,12 @@ class Run:
         rows = agent_table(self.topology, self.summary) if len(self.names) <= LISTED else []
         error = (self.outcome.error or "").strip().rpartition("\n")[2]
         words = in_words(self.outcome, self.topology.run.tolerance)
-        lines = [*words, *link_troubles_in_words(*self.link_troubles), *failures(self.outcome)]
+        lines = [
+            *self.topology.setup,
+            *words,
+            *link_troubles_in_words(*self.link_troubles),
+            *failures(self.outcome),
+        ]
         return as_html(rows, [*lines, *filter(None, [error]), f"In {self.folder}"])
 
     @cached_property

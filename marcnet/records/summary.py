@@ -103,6 +103,7 @@ def summarize(topology: Topology, totals: Totals, outcome: Outcome) -> dict[str,
     links = zip(senders, receivers, *numbers, *ages, strict=True)
     return {
         "seed": topology.seed,
+        "setup": list(topology.setup),
         "measures": outcome.measures,
         "agreed": outcome.agreed,
         "valid": outcome.valid,

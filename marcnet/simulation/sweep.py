@@ -25,6 +25,7 @@ from marcnet.simulation.simulator import check_simulable
 from marcnet.simulation.single import Progress
 from marcnet.simulation.trials import Job
 from marcnet.simulation.workers import run_jobs
+from marcnet.topology.catalog import setup_lines
 from marcnet.topology.document import Source, path_of
 from marcnet.topology.experiment import Experiment
 from marcnet.topology.footprint import bytes_needed, how_many_fit
@@ -73,6 +74,7 @@ def run_sweep(
     samples = [experiment.topology() for experiment in experiments]
     for sample in samples:
         check_simulable(sample)
+    setup_lines(samples)
 
     files = sorted({name for sample in samples for name in sample.files} - code.sources.keys())
     versions = _versions(files)

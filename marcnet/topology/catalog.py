@@ -1,7 +1,8 @@
 """Finds the class that a topology file names, and checks its parameters."""
 
+import logging
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import entry_points
@@ -191,6 +192,15 @@ def describe_plugins(topology: Topology) -> list[str]:
                 if overrides(behavior, "describe") and (line := behavior.describe()):
                     lines.append(f"{plugin.kind}: {line}")
     return list(dict.fromkeys(lines))
+
+
+def setup_lines(topologies: Iterable[Topology]) -> tuple[str, ...]:
+    """How files were read and classes are set up. Each line is logged, and a command shows it."""
+    every = (line for each in topologies for line in (each.graph.reading, *describe_plugins(each)))
+    lines = tuple(dict.fromkeys(filter(None, every)))
+    for line in lines:
+        logging.getLogger("marcnet.setup").info("%s", line)
+    return lines
 
 
 def _look_up(kind: str, group: str, key: str) -> str:

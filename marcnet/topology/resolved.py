@@ -62,6 +62,7 @@ class Topology(Struct, frozen=True, eq=False):
     code: usercode.Snapshot | None = None  # not stored with a run
     proximity: Proximity | None = None
     tolerated_faults: int = 0  # faulty neighbors; worked out only if a class asks for it
+    setup: tuple[str, ...] = ()  # lines on how its files were read and its classes are set up
 
     @classmethod
     def of_like_agents(
@@ -151,8 +152,8 @@ class Topology(Struct, frozen=True, eq=False):
 
     def context(self, role: Role, **more: Any) -> Context:
         known = {"shape": (self.size,), "rounds": role.rounds, "always_faulty": role.always_faulty}
-        known["tolerated_faults"] = self.tolerated_faults
-        return self.run.context(self.source, **known | more)
+        graph = {"tolerated_faults": self.tolerated_faults, "agents": self.names}
+        return self.run.context(self.source, **known | graph | more)
 
     def per_agent(self, by_role: list[Any]) -> Array:
         values: Array = np.array(by_role)[self.role_of]

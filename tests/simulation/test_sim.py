@@ -79,7 +79,33 @@ def test_a_law_that_diverges_has_not_agreed_and_its_figures_are_null(write, cli)
 def test_one_line_warns_when_the_honest_agents_are_not_rooted(write, cli, runtime):
     result = cli(runtime, write("run.rounds = 2\ngraph.edges = [[0, 2], [1, 2]]"))
     assert result.status == 0
-    assert result.stderr.count("\n") == 1 and "not rooted" in result.stderr
+    assert result.stderr.count("warning") == 1 and "not rooted" in result.stderr
+
+
+@pytest.mark.parametrize("command", [["up"], ["sim"], ["sweep", "--trials", "2"]])
+def test_a_run_begins_by_saying_how_its_graph_was_read_and_which_f_holds(write, cli, command):
+    edges = "".join(f"{a},{b},Undirected,x\n" for a in range(5) for b in range(a))
+    write("Source,Target,Type,Label\n" + edges, "k5.csv")
+    result = cli(*command, write('run.rounds = 2\ngraph.file = "k5.csv"'), "--json")
+    read, law = result.stderr.splitlines()
+    assert read.startswith("marcnet: Read k5.csv as") and "undirected" in read
+    assert law.startswith("marcnet: trust: f = 1, from the graph")
+    if "sweep" not in command:
+        assert result.json["setup"] == [line.removeprefix("marcnet: ") for line in (read, law)]
+
+
+@pytest.mark.parametrize("command", ["check", "sim"])
+def test_readings_that_a_run_leaves_out_are_announced(write, cli, command):
+    rows = "".join(f"{time},{name},20\n" for time in range(5) for name in "abc")
+    write("time,agent,value\n" + rows, "heat.csv")
+    path = write("""
+        run = { mode = "lockstep", rounds = 2 }
+        graph.edges = [["a", "b"], ["b", "a"]]
+        defaults.behavior = { kind = "diffusion-lms", measurements = "heat.csv" }
+    """)
+    result = cli(command, path)
+    said = result.stdout + result.stderr
+    assert "left out 'c', not in the topology; left out 6 of 10 readings" in said
 
 
 TROUBLE = """

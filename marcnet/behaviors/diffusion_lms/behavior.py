@@ -118,6 +118,11 @@ class DiffusionLMS(Behavior):
         if self.measurements:
             self._recording.check_agent(name)
 
+    def describe(self) -> str | None:
+        if not self.measurements:
+            return None
+        return self._recording.reading(self.rounds, frozenset(self.context.agents))
+
     def preload(self) -> None:
         self.validate()
 
