@@ -4,6 +4,7 @@ import inspect
 import math
 from collections.abc import Callable
 from functools import cache
+from random import Random
 from types import SimpleNamespace
 from typing import Any
 
@@ -17,6 +18,7 @@ NOT_FROM_A_FILE = frozenset(
     | {"nodelist", "p_dist", "pos", "pos_name", "weight", "weight_name"}
 )
 _MOST_PAIRS_TRIED = 2_000**2
+_MOST_ENDS_SHUFFLED = 10_000_000  # two or three seconds
 
 
 def _power(base: int, exponent: int) -> Any:
@@ -130,7 +132,7 @@ def build(kind: str, arguments: dict[str, Any], directed: bool | None) -> Graph:
             check_size(int(nodes), int(arcs))
             if function is nx.gnp_random_graph and nodes**2 > _MOST_PAIRS_TRIED:
                 function = nx.fast_gnp_random_graph  # the same distribution, in linear time
-        network = function(**arguments)
+        network = (_random_regular if kind == "random_regular" else function)(**arguments)
     except InputError:
         raise
     except (nx.NetworkXException, ArithmeticError, LookupError, TypeError, ValueError) as error:
@@ -144,6 +146,38 @@ def build(kind: str, arguments: dict[str, Any], directed: bool | None) -> Graph:
     return Graph.from_edges(
         table["edges"], table["nodes"], table["directed"] and directed is not False
     )
+
+
+class _OutOfTries(Exception):
+    pass
+
+
+class _Impatient(Random):
+    """Draws what `Random` draws, until it has shuffled so many items."""
+
+    left: int
+
+    def shuffle(self, x: Any) -> None:
+        self.left -= len(x)
+        if self.left < 0:
+            raise _OutOfTries
+        super().shuffle(x)
+
+
+def _random_regular(d: int, n: int, seed: int) -> Any:
+    """NetworkX pairs the edges' ends at random, and starts over when it is stuck, which in a
+    nearly complete graph is nearly always. The edges that such a graph lacks are quick to draw.
+    """
+    import networkx as nx
+
+    if 2 * d < n:
+        return nx.random_regular_graph(d, n, seed)
+    random = _Impatient(int(seed))
+    random.left = _MOST_ENDS_SHUFFLED  # a count and not a time, so that a seed names one graph
+    try:
+        return nx.random_regular_graph(d, n, random)
+    except _OutOfTries:
+        return nx.complement(nx.random_regular_graph(n - 1 - d, n, seed))
 
 
 def _check_ranges(kind: str, arguments: dict[str, Any]) -> None:

@@ -35,6 +35,23 @@ def test_hearing_favors_nobody(k):
     assert np.bincount(distances)[1:] == pytest.approx(300 * 12 * k / 11, rel=0.12)
 
 
+@pytest.mark.parametrize("d", [198, 199])
+def test_a_nearly_complete_regular_graph_is_found(d, monkeypatch):
+    monkeypatch.setattr(networkx_generators, "_MOST_ENDS_SHUFFLED", 100_000)
+    one, again, other = (generate("random_regular", {"n": 200, "d": d}, s, None) for s in (1, 1, 2))
+    assert np.diff(one.first_arc).tolist() == [d] * 200
+    assert hearing(one) == hearing(again)
+    assert (hearing(one) == hearing(other)) == (d == 199)
+
+
+@pytest.mark.parametrize(("n", "d"), [(20, 4), (20, 10), (20, 17), (60, 40), (6, 5)])
+def test_a_regular_graph_that_networkx_finds_quickly_is_kept(n, d):
+    for seed in range(5):
+        network = nx.random_regular_graph(d, n, seed)
+        graph = generate("random_regular", {"n": n, "d": d}, seed, None)
+        assert hearing(graph) == [sorted(network[node]) for node in range(n)]
+
+
 def test_the_family_meets_its_definition():
     for seed in range(100):
         heard = hearing(generate("family", {}, seed, None))
