@@ -1,23 +1,23 @@
 """A sweep folder: `sweep.json` is the plan, and `parts/` holds the trials as they finish."""
 
+import csv
 from collections import Counter
-from collections.abc import Iterable
 from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from marcnet.core.arrays import Array
 from marcnet.errors import InputError, suggest
 from marcnet.records import sweep_tables as tables
 from marcnet.records.axes import Axes, Names
+from marcnet.records.cells import Cell
 from marcnet.records.estimates import Band, Estimate
 from marcnet.records.folder import read_json, write_json
 from marcnet.records.formatting import as_html, for_spreadsheet
 from marcnet.records.log import writing
-from marcnet.records.outcome import finite
-from marcnet.records.parts import Part, SweepPlan, add_curves, part_path
+from marcnet.records.parts import Part, SweepPlan, part_path
+from marcnet.records.scratch import Scratch
 from marcnet.records.sweep_tables import CAVEATS, MESSAGES
 
 _SUCCESS = "measures.success"
@@ -35,54 +35,23 @@ class Sweep:
         return f"Sweep({str(self.folder)!r})"
 
     @cached_property
-    def _stored(self) -> tuple[list[list[Part]], list[dict[str, Band]]]:
-        """Each cell's parts, and their bands, which are joined as they are read to save memory."""
-        parts: list[list[Part]] = [[] for _ in self.plan.cells]
-        bands: list[dict[str, Band]] = [{} for _ in self.plan.cells]
+    def _cells(self) -> list[Cell]:
+        """Those of the plan, each with the trials that it has so far."""
+        scratch = Scratch()
+        cells = [Cell(scratch) for _ in self.plan.cells]
         for cell, trials in self.plan.jobs():
             if (path := part_path(self.folder, cell, trials)).exists():
-                parts[cell].append(part := read_json(path, Part))
-                for name, band in part.bands.items():
-                    bands[cell][name] = band.joined(bands[cell].get(name))
-                part.bands = {}
-        return parts, bands
-
-    @property
-    def _parts(self) -> list[list[Part]]:
-        return self._stored[0]
+                cells[cell].add(read_json(path, Part))
+        return cells
 
     def trials(self, cell: int = 0) -> dict[str, Array]:
         """Each trial's number, verdict, metrics and measures, with NaN for what has no value."""
-        parts = self._parts[cell]
-
-        def joined(lists: Iterable[Any], dtype: type = float) -> Array:
-            pairs = zip(lists, parts, strict=True)
-            return np.array([x for each, p in pairs for x in each or [None] * len(p.trials)], dtype)
-
-        columns = {"trial": joined((part.trials for part in parts), int)}
-        for name in ("agreed", "valid", "spread", "settled_round", "survivors", "died"):
-            columns[name] = joined(getattr(part, name) for part in parts)
-        if not np.isnan(columns["agreed"]).any():  # it is NaN for a law that is not judged
-            columns["agreed"] = columns["agreed"] > 0
-        for name in self._metric_names(cell):
-            columns[f"metrics.{name}"] = joined(part.metrics.get(name) for part in parts)
-        for name, column in self._measures(cell).items():
-            is_boolean = all(isinstance(value, bool) for value in column)
-            numbers = [np.nan if value is None else float(value) for value in column]
-            columns[f"measures.{name}"] = np.array(numbers, bool if is_boolean else float)
-        return columns | {name: joined(getattr(p, name) for p in parts) for name in MESSAGES}
-
-    def _measures(self, cell: int) -> dict[str, list[Any]]:
-        """With None for a trial that has no value."""
-        parts = self._parts[cell]
-        return {
-            name: [x for part in parts for x in part.measures.get(name, [None] * len(part.trials))]
-            for name in {name: None for part in parts for name in part.measures}
-        }
+        stored = self._cells[cell]
+        return {name: stored.column(name, dtype) for name, dtype in stored.types.items()}
 
     @property
     def finished_trials(self) -> int:
-        return sum(len(part.trials) for parts in self._parts for part in parts)
+        return sum(cell.count for cell in self._cells)
 
     @property
     def complete(self) -> bool:
@@ -94,7 +63,7 @@ class Sweep:
         return "\n".join(filter(None, map(self._first, ("error", "measure_error")))) or None
 
     def _first(self, error: str) -> str:
-        return next(filter(None, (getattr(p, error) for parts in self._parts for p in parts)), "")
+        return next(filter(None, (getattr(cell, error) for cell in self._cells)), "")
 
     @property
     def failed(self) -> bool:
@@ -113,13 +82,13 @@ class Sweep:
         for name, text in CAVEATS.items():
             if totals[name] and (self.shows_agreement or name == "trials_with_deaths"):
                 lines.append(f"in {totals[name]:,} of {done:,} trials {text}")
-        if unmeasured := sum(part.unmeasured for parts in self._parts for part in parts):
+        if unmeasured := sum(cell.unmeasured for cell in self._cells):
             cause = self._first("measure_error").rpartition("run.measure (")[2]
             lines.append(f"in {unmeasured:,} of {done:,} trials run.measure ({cause}")
         gaps = Counter[str]()
-        for found, bands in zip(self.estimates, self._stored[1], strict=True):
+        for found, stored in zip(self.estimates, self._cells, strict=True):
             own = {self.title(name): e for name, e in found.items() if name.startswith("measures.")}
-            for name, each in (own | bands).items():
+            for name, each in (own | stored.bands).items():
                 gaps[name] += found["agreed"].trials - each.trials
         for name in (name for name, count in gaps.items() if count > unmeasured):
             lines.append(
@@ -128,47 +97,23 @@ class Sweep:
             )
         return lines
 
-    def _metric_names(self, cell: int) -> list[str]:
-        return list({name: None for part in self._parts[cell] for name in part.metrics})
-
     def curves(self, cell: int = 0) -> dict[str, Array]:
         """The measure's curves and the behavior's, as means over the trials."""
-        parts, totals = self._parts[cell], dict[str, Array]()
-        for part in parts:
-            for name, curve in part.curves.items():
-                totals[name] = add_curves(totals.get(name), np.array(curve, float))
-        means = {name: band.mean for name, band in self.bands(cell).items()}
-        count = sum(len(part.trials) for part in parts)
+        stored = self._cells[cell]
+        means = {name: band.mean for name, band in stored.bands.items()}
         return means | {
-            "behavior." * (name in means) + name: x / count for name, x in totals.items()
+            "behavior." * (name in means) + name: total / stored.count
+            for name, total in stored.curves.items()
         }
 
     def bands(self, cell: int = 0) -> dict[str, Band]:
         """The measure's curves, each with its `mean` over the trials and that mean's `interval`."""
-        return self._stored[1][cell]
+        return self._cells[cell].bands
 
     @cached_property
     def estimates(self) -> list[dict[str, Estimate]]:
         """For each cell of the plan, all its quantities by the names that `trials` gives them."""
-        return [self._estimates(cell) if parts else {} for cell, parts in enumerate(self._parts)]
-
-    def _estimates(self, cell: int) -> dict[str, Estimate]:
-        trials, found = self.trials(cell), {}
-        count = len(trials["trial"])
-        for name, column in self._measures(cell).items():
-            values = [value for value in column if value is not None]
-            is_rate = all(isinstance(value, bool) for value in values)
-            estimate = Estimate.rate if is_rate and values else Estimate.mean
-            found[f"measures.{name}"] = estimate(np.array(list(map(float, values))))
-        found |= {name: Estimate.rate(trials[name]) for name in ("agreed", "valid")}
-        settled = trials["settled_round"][trials["agreed"] == 1]
-        spread = np.median(np.nan_to_num(trials["spread"], nan=np.inf))
-        found["settled_round"] = Estimate(
-            round(np.median(settled)) if len(settled) else None, None, count
-        )
-        found["spread"] = Estimate(finite(spread), None, count)
-        means = (name for name in trials if name in MESSAGES or name.startswith("metrics."))
-        return found | {name: Estimate.mean(trials[name]) for name in means}
+        return [cell.estimates() if cell.count else {} for cell in self._cells]
 
     @cached_property
     def own_quantities(self) -> list[str]:
@@ -194,7 +139,7 @@ class Sweep:
         for key in (f"measures.{name}", name, f"metrics.{name}"):
             if key in known:
                 return key
-        if any(name in self.curves(cell) for cell in range(len(self._parts))):
+        if any(name in self.curves(cell) for cell in range(len(self._cells))):
             raise InputError(f"{option}: {name!r} is a curve, and this needs one number a trial")
         fix = suggest(name, map(self.title, known))
         raise InputError(f"{option}: the sweep has no result {name!r}; {fix}")
@@ -208,26 +153,17 @@ class Sweep:
 
     @cached_property
     def cells(self) -> list[dict[str, Any]]:
-        return [self._cell(cell) for cell, parts in enumerate(self._parts) if parts]
+        return [self._cell(number) for number, cell in enumerate(self._cells) if cell.count]
 
     def _cell(self, number: int) -> dict[str, Any]:
-        found, parts = self.estimates[number], self._parts[number]
-        count = found["agreed"].trials
+        found, stored = self.estimates[number], self._cells[number]
+        count = stored.count
         cell: dict[str, Any] = {"settings": self.plan.cells[number], "trials": count}
         for name in ("agreed", "valid"):
             cell[name], cell[f"{name}_interval"] = found[name].value, found[name].interval
         cell |= {name: found[name].value for name in ("settled_round", "spread", *MESSAGES)}
-        cell["trials_with_deaths"] = sum(died > 0 for part in parts for died in part.died)
-        cell["trials_on_survivors"] = sum(
-            left != honest
-            for p in parts
-            for left, honest in zip(p.survivors, p.honest, strict=True)
-        )
-        cell["trials_met_at_start"] = sum(sum(part.met_at_start) for part in parts)
-        cell["nan_share"] = {
-            name: sum(share or 0 for p in parts for share in p.nan_share.get(name, ())) / count
-            for name in {name: None for part in parts for name in part.nan_share}
-        }
+        cell |= {name: stored.caveats[name] for name in CAVEATS}
+        cell["nan_share"] = {name: total / count for name, total in stored.nan_shares.items()}
         for kind in ("metric", "measure"):
             own = {self.title(name): e for name, e in found.items() if name.startswith(f"{kind}s.")}
             cell[f"{kind}s"] = {name: each.value for name, each in own.items()}
@@ -278,13 +214,20 @@ class Sweep:
         return as_html(self.table(), [*caveats, f"Seed {self.plan.seed}. In {self.folder}"])
 
     def write_tables(self) -> None:
-        trials = []
-        for cell, settings in enumerate(self.plan.cells):
-            columns, labels = self.trials(cell), tables.csv_labels(settings)
-            rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-            trials += [labels | dict(zip(columns, row, strict=True)) for row in rows]
         write_json(self.folder / "results.json", self.summary)
-        texts = {"results.csv": self.to_csv(), "results.tex": self.to_latex()}
-        for name, text in (texts | {"trials.csv": tables.as_csv(trials)}).items():
+        for name, text in {"results.csv": self.to_csv(), "results.tex": self.to_latex()}.items():
             with writing(self.folder / name):
                 (self.folder / name).write_text(text, encoding="utf-8")
+        self._write_trials(self.folder / "trials.csv")
+
+    def _write_trials(self, path: Path) -> None:
+        labels = map(tables.csv_labels, self.plan.cells)
+        cells = [(own, cell) for own, cell in zip(labels, self._cells, strict=True) if cell.count]
+        names = {name: None for own, cell in cells for name in (*own, *cell.types)}
+        with writing(path), path.open("w", encoding="utf-8") as file:
+            table = csv.writer(file, lineterminator="\n")
+            table.writerow(map(for_spreadsheet, names))
+            for own, cell in cells:
+                for rows in cell.rows():
+                    columns = (rows.get(name) or repeat(own.get(name)) for name in names)
+                    table.writerows(zip(*columns, strict=False))
