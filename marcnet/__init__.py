@@ -21,8 +21,9 @@ if TYPE_CHECKING:
     from marcnet.fleet.logs import logs
     from marcnet.fleet.status import status
     from marcnet.records.loading import load
-    from marcnet.records.run import Run, Trace
+    from marcnet.records.run import Run
     from marcnet.records.sweeps import Sweep
+    from marcnet.records.traces import Trace
     from marcnet.training import train
     from marcnet.vehicles.arm import arm
     from marcnet.vehicles.stop import stop
@@ -44,8 +45,9 @@ _HOMES = {
     "marcnet.fleet.logs": ("logs",),
     "marcnet.fleet.status": ("status",),
     "marcnet.records.loading": ("load",),
-    "marcnet.records.run": ("Run", "Trace"),
+    "marcnet.records.run": ("Run",),
     "marcnet.records.sweeps": ("Sweep",),
+    "marcnet.records.traces": ("Trace",),
     "marcnet.training": ("train",),
     "marcnet.vehicles.arm": ("arm",),
     "marcnet.vehicles.stop": ("stop",),

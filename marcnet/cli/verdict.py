@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def describe(run: Run) -> str:
     outcome, lines = run.outcome, []
     if len(run.names) <= wording.LISTED:
-        lines += [options.columns(wording.agent_table(run.topology, run.summary)), ""]
+        lines += [options.columns(wording.agent_table(run)), ""]
     lines += map(for_terminal, wording.in_words(outcome, run.topology.run.tolerance))
     lines += wording.link_troubles_in_words(*run.link_troubles)
     lines += wording.failures(outcome)

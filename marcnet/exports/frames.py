@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from marcnet.errors import InputError, require, suggest
 from marcnet.exports import tables
 from marcnet.exports.sweeps import SWEEP_TABLES
 from marcnet.records.loading import load
-from marcnet.records.run import Run, Trace
+from marcnet.records.run import Run
 from marcnet.records.sweeps import Sweep
 
 if TYPE_CHECKING:
@@ -44,30 +45,27 @@ def dataframe(run: Run | Sweep | str | Path, table: str | None = None) -> pd.Dat
     if table == "events":
         return pd.DataFrame(run.events, columns=tables.EVENT_COLUMNS)
 
-    metrics = tables.metric_names(run) if table == "states" else []
-    parts = [
-        _states(run, trace, metrics) if table == "states" else _weights(run, trace)
-        for traces in ([tables.blank_trace(run)], tables.traces(run))
-        for trace in traces
-    ]
-    columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+    columns = _states(run) if table == "states" else _weights(run)
     for name in {"agent", "neighbor"} & set(columns):
         columns[name] = pd.Categorical.from_codes(columns[name], run.names)
     return pd.DataFrame(columns, copy=False)
 
 
-def _states(run: Run, trace: Trace, metrics: list[str]) -> dict[str, Any]:
-    agent = np.full(len(trace.round), run.topology.graph.index[trace.name])
-    return {"agent": agent, **tables.state_columns(run, trace, metrics)}
+def _states(run: Run) -> dict[str, Any]:
+    blank = tables.blank_trace(run)
+    unheard = {name: getattr(blank, name) for name in ("weights", "received", "age", "usable")}
+    traces = [blank, *(replace(piece, **unheard) for piece in run.pieces())]  # to save memory
+    metrics = tables.metric_names(run)
+    return {"agent": tables.agent_column(run, traces), **tables.state_columns(run, traces, metrics)}
 
 
-def _weights(run: Run, trace: Trace) -> dict[str, Any]:
-    graph, (rounds, degree) = run.topology.graph, trace.weights.shape
-    agent = graph.index[trace.name]
+def _weights(run: Run) -> dict[str, Any]:
+    traces = [tables.blank_trace(run), *run.pieces()]
+    degrees = tables.degree_column(traces)
     return {
-        "agent": np.full(rounds * degree, agent),
-        "neighbor": np.tile(graph.senders_of(agent), rounds),
-        "round": trace.round.repeat(degree),
-        "time": trace.time.repeat(degree),
-        **{name: column.ravel() for name, column in tables.neighbor_columns(trace).items()},
+        "agent": tables.agent_column(run, traces).repeat(degrees),
+        "neighbor": tables.sender_column(run, traces),
+        "round": np.concatenate([trace.round for trace in traces]).repeat(degrees),
+        "time": np.concatenate([trace.time for trace in traces]).repeat(degrees),
+        **tables.neighbor_columns(traces),
     }

@@ -1,6 +1,7 @@
 """A MATLAB file with one struct for each agent, so that one agent at a time is in memory."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ from scipy.io.matlab._mio5 import MatFile5Writer, VarWriter5
 from marcnet.core.arrays import Array
 from marcnet.errors import InputError
 from marcnet.exports import tables
-from marcnet.records.run import Run, Trace
+from marcnet.records.run import Run
+from marcnet.records.traces import Trace, join
 
 _MOST_BYTES = 2**31 - 2**20  # of one variable, in the version 5 format
 _CHAR_CLASS, _UTF16, _UTF32 = 4, 17, 18  # its codes
@@ -24,7 +26,7 @@ class _Writer(VarWriter5):  # type: ignore[misc]
     """
 
     def write_char(self, text: Array, codec: str = "") -> None:
-        points = np.array([ord(char) for char in text.item()] if text.size else [], np.uint32)
+        points = np.frombuffer((text.item() if text.size else "").encode("utf-32-le"), "<u4")
         self.write_header((min(1, len(points)), len(points)), _CHAR_CLASS)
         if points.max(initial=0) < 2**16:
             self.write_element(points.astype(np.uint16), _UTF16)
@@ -49,9 +51,11 @@ def write(run: Run, out: Path) -> None:
         writer = _Writer(mat)
         for variable, value in overview.items():
             writer.write_top(value, variable.encode(), is_global=False)
-        for trace in tables.traces(run):
-            variable = f"agent_{run.topology.graph.index[trace.name] + 1}"
-            writer.write_top(_struct(trace, metrics), variable.encode(), is_global=False)
+        for name, pieces in groupby(run.pieces(), lambda piece: piece.name):
+            variable = f"agent_{run.topology.graph.index[name] + 1}"
+            writer.write_top(
+                _struct(join(list(pieces)), metrics), variable.encode(), is_global=False
+            )
 
 
 def _check_size(run: Run) -> None:

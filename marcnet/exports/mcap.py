@@ -3,6 +3,7 @@
 Each agent has a topic, with a message for each round. JSON has no NaN or infinity: they are null.
 """
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -11,15 +12,15 @@ import msgspec
 from mcap.writer import Writer
 
 from marcnet import __version__
-from marcnet.core.arrays import Array
 from marcnet.errors import InputError
 from marcnet.exports import tables
-from marcnet.records.run import Run, Trace
+from marcnet.records.run import Run
+from marcnet.records.traces import Trace
 
 MAX_AGENTS = 65_000  # a channel's number has sixteen bits
 
 _BATCH_NUMBERS = 2**16
-_TYPES = {"b": "boolean", "i": "integer", "f": "number"}
+_TYPES = {"b": {"type": "boolean"}, "i": {"type": "integer"}, "f": {"type": "number"}}
 _EVENT_TYPES = {"time": "number", "round": "integer"}
 
 
@@ -47,27 +48,27 @@ def write(run: Run, out: Path) -> None:
             send(events, event | {"neighbor": event["neighbor"] or ""})
 
         channels: dict[str, int] = {}
-        for trace in tables.traces(run, _BATCH_NUMBERS):
-            columns = _nested(run, trace, metrics)
+        for trace in tables.pieces(run, _BATCH_NUMBERS):
+            own, heard = _own_columns(run, trace, metrics), tables.neighbor_columns([trace])
             if trace.name not in channels:
-                topic = f"/agents/{quote(trace.name, safe='')}"
-                channels[trace.name] = channel(topic, f"Agent{len(channels)}", _properties(columns))
-            for message in _rows(columns):
+                topic, fields = f"/agents/{quote(trace.name, safe='')}", _properties(own)
+                if trace.senders:
+                    each = _object(_properties(heard))
+                    fields["neighbors"] = _object(dict.fromkeys(trace.senders, each))
+                channels[trace.name] = channel(topic, f"Agent{len(channels)}", fields)
+            neighbors = _rows(heard)  # each message takes the next few
+            for message in _rows(own):
+                if trace.senders:
+                    message["neighbors"] = dict(zip(trace.senders, neighbors, strict=False))
                 send(channels[trace.name], message)
         writer.finish()  # type: ignore[no-untyped-call]
 
 
-def _nested(run: Run, trace: Trace, metrics: list[str]) -> dict[str, Any]:
-    """A message's fields, with a column at each leaf."""
-    columns: dict[str, Any] = tables.state_columns(run, trace, metrics)
+def _own_columns(run: Run, trace: Trace, metrics: list[str]) -> dict[str, Any]:
+    """A message's fields but for its neighbors, with a column at each leaf."""
+    columns: dict[str, Any] = tables.state_columns(run, [trace], metrics)
     if metrics:
         columns["metrics"] = {name: columns.pop(f"metrics.{name}") for name in metrics}
-    if trace.senders:
-        heard = tables.neighbor_columns(trace)
-        columns["neighbors"] = {
-            sender: {name: column[:, row] for name, column in heard.items()}
-            for row, sender in enumerate(trace.senders)
-        }
     return columns
 
 
@@ -77,13 +78,11 @@ def _object(properties: dict[str, Any]) -> dict[str, Any]:
 
 def _properties(columns: dict[str, Any]) -> dict[str, Any]:
     return {
-        name: _object(_properties(c)) if isinstance(c, dict) else {"type": _TYPES[c.dtype.kind]}
+        name: _object(_properties(c)) if isinstance(c, dict) else _TYPES[c.dtype.kind]
         for name, c in columns.items()
     }
 
 
-def _rows(columns: dict[str, Any] | Array) -> list[Any]:
-    if not isinstance(columns, dict):
-        return list(columns.tolist())
-    rows = zip(*map(_rows, columns.values()), strict=True)
-    return [dict(zip(columns, row, strict=True)) for row in rows]
+def _rows(columns: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    lists = (_rows(each) if isinstance(each, dict) else each.tolist() for each in columns.values())
+    return (dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True))

@@ -1,14 +1,14 @@
 """What every format holds, as named columns."""
 
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from marcnet.core.arrays import Array
-from marcnet.records.run import Run, Trace, join
+from marcnet.records.run import Run
+from marcnet.records.traces import Trace, split
 from marcnet.topology.resolved import to_plain
 
 FORMAT = 1
@@ -17,18 +17,16 @@ LINK_COLUMNS = ("from", "to", "received", "lost", "superseded", "rejected", "mea
 EVENT_COLUMNS = ("kind", "time", "round", "agent", "neighbor", "detail")
 
 
-def traces(run: Run, numbers: float = np.inf) -> Iterator[Trace]:
-    """Agent after agent, each whole or in parts that hold about so many numbers."""
-    for _, pieces in groupby(run.pieces(), lambda piece: piece.name):
-        batch, held = [], 0
-        for piece in pieces:
-            batch.append(piece)
-            held += piece.state.size + piece.received.size + piece.weights.size
-            if held >= numbers:
-                yield join(batch)
-                batch, held = [], 0
-        if batch:
-            yield join(batch)
+def pieces(run: Run, most: int) -> Iterator[Trace]:
+    """Agent after agent, in pieces of at most so many numbers, or of one round."""
+    for piece in run.pieces():
+        yield from split(piece, max(1, most * len(piece.round) // numbers(piece)))
+
+
+def numbers(trace: Trace) -> int:
+    """About how many it holds."""
+    scalars = len(trace.round) * (4 + len(trace.metrics)) + 3 * trace.weights.size
+    return scalars + trace.state.size + trace.received.size
 
 
 def metric_names(run: Run) -> list[str]:
@@ -53,29 +51,57 @@ def blank_trace(run: Run) -> Trace:
     )
 
 
-def is_faulty(run: Run, trace: Trace) -> bool:
-    return run.topology.role(run.topology.graph.index[trace.name]).faulty
+def agent_column(run: Run, traces: Sequence[Trace]) -> Array:
+    """For each round of each trace, its agent's place in the graph."""
+    agents = [run.topology.graph.index[trace.name] for trace in traces]
+    return np.repeat(agents, [len(trace.round) for trace in traces])
 
 
-def state_columns(run: Run, trace: Trace, metrics: list[str]) -> dict[str, Array]:
-    """One entry for each round."""
-    unlogged = np.full(len(trace.round), np.nan)
+def state_columns(run: Run, traces: Sequence[Trace], metrics: list[str]) -> dict[str, Array]:
+    """One entry for each round of each trace."""
+
+    def metric(name: str) -> Array:
+        return np.concatenate([t.metrics.get(name, t.time * np.nan) for t in traces])
+
     return {
-        "round": trace.round,
-        "time": trace.time,
-        **{f"x{index}": column for index, column in enumerate(trace.state.T)},
-        "faulty": np.full(len(trace.round), is_faulty(run, trace)),
-        "present": trace.present,
-        **{f"metrics.{name}": trace.metrics.get(name, unlogged) for name in metrics},
+        "round": np.concatenate([trace.round for trace in traces]),
+        "time": np.concatenate([trace.time for trace in traces]),
+        **_components("x", [trace.state for trace in traces]),
+        "faulty": ~run.honest[agent_column(run, traces)],
+        "present": np.concatenate([trace.present for trace in traces]),
+        **{f"metrics.{name}": metric(name) for name in metrics},
     }
 
 
-def neighbor_columns(trace: Trace) -> dict[str, Array]:
-    """(rounds, neighbors) each. y0, y1, … is the value that the agent held from that neighbor."""
-    received = {
-        f"y{index}": column for index, column in enumerate(trace.received.transpose(2, 0, 1))
+def degree_column(traces: Sequence[Trace]) -> Array:
+    """For each round of each trace, how many entries it has in the neighbors' columns."""
+    return np.repeat([len(t.senders) for t in traces], [len(t.round) for t in traces])
+
+
+def sender_column(run: Run, traces: Sequence[Trace]) -> Array:
+    """For each entry of the neighbors' columns, that neighbor's place in the graph."""
+    graph, degrees = run.topology.graph, degree_column(traces)
+    starts = graph.first_arc[agent_column(run, traces)] - (degrees.cumsum() - degrees)
+    senders: Array = graph.senders[starts.repeat(degrees) + np.arange(degrees.sum())]
+    return senders
+
+
+def neighbor_columns(traces: Sequence[Trace]) -> dict[str, Array]:
+    """One entry for each neighbor in each round. y0, y1, … is the value that was held from it."""
+    size = traces[0].state.shape[1]
+    return {
+        "weight": np.concatenate([trace.weights.ravel() for trace in traces]),
+        "age": np.concatenate([trace.age.ravel() for trace in traces]),
+        "usable": np.concatenate([trace.usable.ravel() for trace in traces]),
+        **_components("y", [trace.received.reshape(-1, size) for trace in traces]),
     }
-    return {"weight": trace.weights, "age": trace.age, "usable": trace.usable, **received}
+
+
+def _components(letter: str, vectors: list[Array]) -> dict[str, Array]:
+    """Each is contiguous, so that no format needs another copy."""
+    columns = np.empty((vectors[0].shape[1], sum(map(len, vectors))))
+    np.concatenate(vectors, out=columns.T)
+    return {f"{letter}{index}": column for index, column in enumerate(columns)}
 
 
 def description(run: Run) -> str:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,39 +15,10 @@ from marcnet.records.formatting import as_html
 from marcnet.records.log import Block, Event, Log
 from marcnet.records.outcome import Lives, conclude, last_block
 from marcnet.records.summary import Totals, link_troubles, logged_totals, summarize
+from marcnet.records.traces import Trace, join, read_pieces
 from marcnet.records.wording import LISTED, agent_table, failures, in_words, link_troubles_in_words
 from marcnet.topology.events import node_index
 from marcnet.topology.resolved import Topology
-
-_BUDGET = 64 * 2**20  # bytes of log that `pieces` holds at once
-
-
-@dataclass(frozen=True)
-class Trace:
-    """Recorded rounds of one agent, on axis 0. Round 0 is the initial state."""
-
-    name: str
-    senders: tuple[str, ...]
-    round: Array
-    time: Array
-    present: Array
-    state: Array  # (rounds, d)
-    weights: Array  # (rounds, neighbors)
-    received: Array  # (rounds, neighbors, d); NaN where not usable
-    age: Array
-    usable: Array
-    metrics: dict[str, Array]
-
-
-def join(pieces: list[Trace]) -> Trace:
-    """Consecutive pieces of one agent, as one."""
-    arrays = ("round", "time", "present", "state", "weights", "received", "age", "usable")
-    joined = {key: np.concatenate([getattr(p, key) for p in pieces]) for key in arrays}
-    metrics = {
-        key: np.concatenate([p.metrics.get(key, p.time * np.nan) for p in pieces])
-        for key in {key: None for piece in pieces for key in piece.metrics}
-    }
-    return Trace(pieces[0].name, pieces[0].senders, **joined, metrics=metrics)
 
 
 class Run:
@@ -64,7 +34,7 @@ class Run:
 
     def _repr_html_(self) -> str:
         """A table of the agents under the verdict, for a notebook."""
-        rows = agent_table(self.topology, self.summary) if len(self.names) <= LISTED else []
+        rows = agent_table(self) if len(self.names) <= LISTED else []
         error = (self.outcome.error or "").strip().rpartition("\n")[2]
         words = in_words(self.outcome, self.topology.run.tolerance)
         lines = [
@@ -112,10 +82,16 @@ class Run:
     @cached_property
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
-        return {"run": str(self.folder), **summarize(self.topology, self._totals(), self.outcome)}
+        return {"run": str(self.folder), **summarize(self.topology, self._totals, self.outcome)}
 
+    @cached_property
     def _totals(self) -> Totals:
         return logged_totals(self.topology, self.lives)
+
+    @property
+    def final_states(self) -> Array:
+        """(agents, d): the last that each agent recorded, or NaN."""
+        return self._totals.states.copy()
 
     @property
     def link_troubles(self) -> tuple[int, int | None]:
@@ -137,42 +113,8 @@ class Run:
 
     def pieces(self, agents: list[int] | None = None) -> Iterator[Trace]:
         """Agent after agent, each in consecutive pieces, in bounded memory."""
-        wanted = [a for a in agents or range(len(self.names)) if a in self._columns]
-        shares = [
-            sum(log.path.stat().st_size for log in logs) / len(logs[0].header.agents)
-            for logs in self.lives
-        ]
-        at_once = max(1, int(_BUDGET // max(shares, default=1)))
-        for start in range(0, len(wanted), at_once):
-            group, sharing = wanted[start : start + at_once], defaultdict(list)
-            for agent in group:
-                sharing[self._columns[agent][0]].append(agent)
-            held = defaultdict(list)
-            for number, members in sharing.items():
-                for block in (block for log in self.lives[number] for block in log.blocks()):
-                    for agent in members:
-                        held[agent].append(self._piece(block, agent))
-                    if at_once == 1:
-                        yield from held.pop(group[0])
-            yield from (piece for agent in group for piece in held.pop(agent, ()))
-
-    def _piece(self, block: Block, agent: int) -> Trace:
-        column = self._columns[agent][1]
-        usable = block.usable[..., column].copy()
-        values = block.payload[:, :, : self.topology.size, column]
-        return Trace(
-            self.names[agent],
-            tuple(self.names[sender] for sender in self.topology.graph.senders_of(agent)),
-            block.round.copy(),
-            block.time.copy(),
-            block.present.copy(),
-            block.state[..., column].copy(),
-            block.weights[..., column].copy(),
-            np.where(usable[..., None], values, np.nan),
-            block.age[..., column].copy(),
-            usable,
-            {name: curve[:, column].copy() for name, curve in block.metrics.items()},
-        )
+        wanted = (agent for agent in agents or range(len(self.names)) if agent in self._columns)
+        return read_pieces(self.topology, self.lives, {a: self._columns[a] for a in wanted})
 
     def agent(self, name: str | int) -> Trace:
         """All that one agent recorded."""

@@ -13,6 +13,8 @@ from marcnet.records.outcome import Lives, last_block
 from marcnet.topology.resolved import Topology
 
 _MAX_AGE = COUNTS.index("max_age")
+# States are listed if each is short, or if all together are few.
+_SHORT_STATE, _FEW_NUMBERS = 10, 100_000
 
 
 def _nullable(values: Array) -> list[Any]:
@@ -80,7 +82,9 @@ def summarize(topology: Topology, totals: Totals, outcome: Outcome) -> dict[str,
     graph, names, rounds, states = topology.graph, topology.names, totals.rounds, totals.states
     senders = [names[sender] for sender in graph.senders.tolist()]
     given, first_arc, reports = _nullable(totals.weights), graph.first_arc.tolist(), {}
-    columns = zip(names, topology.faulty.tolist(), rounds.tolist(), _nullable(states), strict=True)
+    is_listed = topology.size <= _SHORT_STATE or states.size <= _FEW_NUMBERS
+    listed = _nullable(states) if is_listed else [None] * len(names)
+    columns = zip(names, topology.faulty.tolist(), rounds.tolist(), listed, strict=True)
     for agent, (name, faulty, taken, state) in enumerate(columns):
         fate = outcome.fates.get(name) or Fate(totals.statuses[agent])
         span = slice(first_arc[agent], first_arc[agent + 1])
@@ -88,7 +92,7 @@ def summarize(topology: Topology, totals: Totals, outcome: Outcome) -> dict[str,
             "faulty": faulty,
             "status": fate.status,
             "rounds": taken,
-            "state": state,
+            **({"state": state} if is_listed else {}),  # null would pass for "not finite"
             "weights": dict(zip(senders[span], given[span], strict=True)),
             "restarts": fate.restarts,
             "error": fate.error,

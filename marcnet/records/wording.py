@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from marcnet.records.formatting import for_terminal, metric_text
 
 if TYPE_CHECKING:
     from marcnet.records.folder import Outcome
-    from marcnet.topology.resolved import Topology
+    from marcnet.records.run import Run
 
 LISTED = 20  # agents, beyond which only the verdict is printed
 _DISTRUSTED = 0.2  # of the largest weight
@@ -96,10 +96,11 @@ def link_troubles_in_words(deadlines: int, expired: int | None) -> list[str]:
     return lines + ([f"A neighbor's value had expired {expired:,} time(s)."] if expired else [])
 
 
-def agent_table(topology: Topology, summary: Mapping[str, Any]) -> list[list[str]]:
+def agent_table(run: Run) -> list[list[str]]:
     rows = [["agent", "role", "status", "rounds", "state", "distrusts"]]
-    for number, (name, agent) in enumerate(summary["agents"].items()):
-        role = topology.role(number)
+    states = run.final_states
+    for number, (name, agent) in enumerate(run.summary["agents"].items()):
+        role = run.topology.role(number)
         faults = ", ".join(phase.fault.kind for phase in role.phases)
         rows.append(
             [
@@ -107,7 +108,7 @@ def agent_table(topology: Topology, summary: Mapping[str, Any]) -> list[list[str
                 f"faulty: {faults}" if faults else role.behavior.kind,
                 agent["status"],
                 str(agent["rounds"]),
-                state_text(agent["state"]),
+                state_text(states[number, :4].tolist()),
                 "" if faults else distrusted(agent["weights"]),
             ]
         )

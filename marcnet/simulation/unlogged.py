@@ -110,12 +110,13 @@ class UnloggedRun(Run):
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        return {"run": None, **summarize(self.topology, self._totals(), self.outcome)}
+        return {"run": None, **summarize(self.topology, self._totals, self.outcome)}
 
+    @cached_property
     def _totals(self) -> Totals:
         # Only logs tell in full of an agent that died or ended early.
         if not (self._is_regular and self._endings.simulator.counting):
-            return super()._totals()
+            return super()._totals
         first_arcs = self._endings.simulator.population.first_arc_of_trial
         arcs = slice(*first_arcs[self._trial : self._trial + 2])
         counts, rounds = self._endings.counts[:, arcs], self.last_rounds
