@@ -49,9 +49,10 @@ class Corrupt(Fault):
         return state
 
     def message(self, state: Array) -> Message | None:
-        self.inner.tamper("vote", self.lie)
-        honest = self.inner.message(state)
-        self.inner.tamper("vote", None)
+        inner = self.inner
+        inner.tamper("vote", self.lie)
+        honest = inner.message(state)
+        inner.tamper("vote", None)
         if honest is None:
             return None
         if not isinstance(honest, Message):
@@ -59,9 +60,11 @@ class Corrupt(Fault):
         if not self._errors:
             self._errors = list(self._error((_AHEAD // self.shape[0] + 1, *self.shape)))
         self._shared = self._altered(honest.value, self._errors.pop())
-        fields = dict(honest.fields)
-        for name in sorted(fields.keys() - set(self.inner.bookkeeping)):
-            field = np.asarray(fields[name], float)
-            error = self._error(field.shape[: field.ndim - len(self.batch)])
-            fields[name] = self._altered(field, error)
-        return Message(self._shared, honest.to, **fields)
+        message = Message(self._shared, honest.to)
+        message.fields = honest.fields.copy()
+        for name in sorted(honest.fields):
+            if name not in inner.bookkeeping:
+                field = np.asarray(honest.fields[name], float)
+                error = self._error(field.shape[: field.ndim - len(self.batch)])
+                message.fields[name] = self._altered(field, error)
+        return message

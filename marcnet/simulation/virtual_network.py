@@ -33,13 +33,19 @@ class _Port:
     finishes_seen: int = 0
 
     @cached_property
-    def fields(self) -> dict[str, Array]:
-        """Each field's part of `values`, in the field's own shape."""
-        rounds, rows, _, *batch = self.values.shape
-        return {
-            name: self.values[:, :, span].reshape(rounds, rows, *self.layout.fields[name], *batch)
-            for name, span in self.layout.slices.items()
-        }
+    def places(self) -> list[tuple[Array, list[tuple[str, Array]]]]:
+        """For each round kept: where the value lies, and each field, in its own shape."""
+        layout, (_, rows, _, *batch) = self.layout, self.values.shape
+        return [
+            (
+                kept[:, : layout.size],
+                [
+                    (name, kept[:, span].reshape(rows, *layout.fields[name], *batch))
+                    for name, span in layout.slices.items()
+                ],
+            )
+            for kept in self.values
+        ]
 
 
 class VirtualNetwork:
@@ -109,15 +115,16 @@ class VirtualNetwork:
         port, slot = self._ports[number], round % self._depth
         self._rounds[number] = round
         to: Array | bool = message is not None
+        value, fields = port.places[slot]
         if isinstance(message, Message):
-            port.values[slot, :, : port.layout.size] = message.value
-            for name, place in port.fields.items():
-                place[slot] = message.fields.get(name, 0)
+            value[...] = message.value
+            for name, place in fields:
+                place[...] = message.fields.get(name, 0)
             to = True if message.to is None else message.to
         elif message is not None:
-            if port.layout.fields:
-                port.values[slot, :, port.layout.size :] = 0
-            port.values[slot, :, : port.layout.size] = message
+            value[...] = message
+            for _, place in fields:
+                place[...] = 0
         if to is not True or self._anyone_silent:
             self._anyone_silent = True
             port.speaks[slot] = to

@@ -52,8 +52,6 @@ class Learner:
         self._state, self._steps, self._return = self._game.reset(), 0, 0.0
 
     def _choose(self, values: list[float]) -> int:
-        if self._random() < self.exploration:
-            return int(self._random() * len(values))
         best = max(values)
         if values.count(best) == 1:
             return values.index(best)
@@ -68,7 +66,10 @@ class Learner:
         rules = self._rules
         actions = rules.actions
         first = self._state * actions
-        action = self._choose(acted_on[first : first + actions, column].tolist())
+        if self._random() < self.exploration:
+            action = int(self._random() * actions)
+        else:
+            action = self._choose(acted_on[first : first + actions, column].tolist())
         self._state, reward, terminated, truncated = self._game.step(self._state, action)
 
         entry, target = first + action, reward
