@@ -44,9 +44,10 @@ def _vertex_connectivity(graph: Graph) -> tuple[int, int]:
     residual = nx.flow.build_residual_network(auxiliary, "capacity")
     # A least cut parts the pivot from some node, in one direction or the other, or else holds the
     # pivot and parts two of its neighbors. nx.node_connectivity tries only one direction.
+    both_ways = all(network.has_edge(receiver, sender) for sender, receiver in network.edges)
     for source, target in (
         *product([pivot], network),
-        *product(network, [pivot]),
+        *product(() if both_ways else network, [pivot]),
         *product(network.pred[pivot], network.succ[pivot]),
     ):
         if source != target and not network.has_edge(source, target):

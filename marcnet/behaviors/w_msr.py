@@ -31,7 +31,7 @@ class WMSR(Behavior):
     def step(self, state: Array, inbox: Inbox) -> Array:
         offsets = inbox.values - state
         suspects = offsets * self.suspect  # an offset of zero is never dropped
-        rank = suspects.argsort(axis=0, kind="stable").argsort(axis=0)
+        rank = _ranks(suspects)
         too_low = (suspects < 0) & (rank < self.dropped)
         too_high = (suspects > 0) & (rank >= len(inbox) - self.dropped)
         kept = inbox.usable[:, None] & ~(too_low | too_high)
@@ -39,3 +39,15 @@ class WMSR(Behavior):
         self.weights = np.add.reduce(shares, axis=1) / len(state)
         moved: Array = state + np.add.reduce(shares * offsets)
         return moved
+
+
+def _ranks(values: Array) -> Array:
+    """Each one's place in its column, from the lowest. Of equals, the earlier row comes first."""
+    if not 0 < len(values) < 100 or values[0].size < 400:
+        return values.argsort(axis=0, kind="stable").argsort(axis=0)
+    # NumPy sorts column after column. For many short ones, comparing whole rows is far quicker.
+    ranks = np.zeros(values.shape, np.int8)
+    for number, row in enumerate(values):
+        ranks[:number] += values[:number] > row
+        ranks[number + 1 :] += values[number + 1 :] >= row
+    return ranks

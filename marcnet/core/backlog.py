@@ -21,6 +21,9 @@ class Backlog:
 
     def put(self, payload: Array, lag: Any, kept: Array | None) -> None:
         kept = np.ones(self._links, bool) if kept is None else kept
+        if np.ndim(lag) == 0:
+            self._due[self._now + int(lag)].append((payload, kept.copy()))
+            return
         lags = np.broadcast_to(lag, self._links)
         for steps in np.unique(lags[kept]).tolist():
             self._due[self._now + steps].append((payload, kept & (lags == steps)))
@@ -42,7 +45,8 @@ class Backlog:
         payloads = np.zeros((len(waves), self._links[0], self._width, *self._links[1:]))
         wave = taken - count  # of each link's next message; negative for one that is dropped
         for payload, arrived in due:
-            links = np.nonzero(arrived & (wave >= 0))
-            np.moveaxis(payloads, 2, -1)[wave[links], *links] = np.moveaxis(payload, 1, -1)[links]
+            span = slice(max(0, wave.min(initial=len(waves))), wave.max(initial=0) + 1)
+            goes = arrived & (wave == waves[span])
+            np.copyto(payloads[span], payload, where=goes[:, :, None])
             wave += arrived
         return payloads, waves < taken

@@ -53,20 +53,25 @@ class Subsets:
 
     def _heard_from_outside(self) -> Iterator[Table]:
         """For each node and every set: its senders outside the set, or 0 if it is no member."""
-        outside = ~self.sets
+        # A count is the sum of those in the high and the low bits, which have few values each.
+        shift = len(self.graph) // 2
+        high, low = self.sets[:: 1 << shift, None], self.sets[: 1 << shift]
         for node in range(len(self.graph)):
             senders = sum(1 << sender for sender in self.graph.senders_of(node).tolist())
-            heard = np.bitwise_count(outside & senders)
-            heard.reshape(-1, 2, 1 << node)[:, 0] = 0
-            yield heard
+            above, below = senders >> shift << shift, senders % (1 << shift)
+            heard = np.bitwise_count(~high & above) + np.bitwise_count(~low & below)
+            heard *= ((low if node < shift else high) >> node & 1).astype(np.uint8)
+            yield heard.ravel()
 
     def _best_partner(self, cost: Table) -> Table:
         """For every set, the least cost among the sets disjoint from it."""
-        least = cost.copy()
-        for node in range(len(self.graph)):
-            halves = least.reshape(-1, 2, 1 << node)
-            np.minimum(halves[:, 0], halves[:, 1], out=halves[:, 1])
-        return least[::-1]  # counting down complements every set
+        least = cost.reshape(-1, 1 << len(self.graph) // 2)
+        for _ in range(2):  # the low bits, then the high: as whole rows, which NumPy does quickly
+            least = least.T.copy()
+            for bit in range(len(least).bit_length() - 1):
+                halves = least.reshape(-1, 2, least.shape[1] << bit)
+                np.minimum(halves[:, 0], halves[:, 1], out=halves[:, 1])
+        return least.ravel()[::-1]  # counting down complements every set
 
     def _members(self, bits: int) -> list[int]:
         return [node for node in range(len(self.graph)) if bits >> node & 1]
