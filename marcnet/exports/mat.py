@@ -1,6 +1,8 @@
-"""A MATLAB file with one struct for each agent, so that one agent at a time is in memory."""
+"""A MATLAB file with one struct for each agent, so that one agent at a time is written."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -12,10 +14,31 @@ from marcnet.core.arrays import Array
 from marcnet.errors import InputError
 from marcnet.exports import tables
 from marcnet.records.run import Run
+from marcnet.records.scratch import Kept, Scratch
 from marcnet.records.traces import Trace, join
 
 _MOST_BYTES = 2**31 - 2**20  # of one variable, in the version 5 format
-_CHAR_CLASS, _UTF16, _UTF32 = 4, 17, 18  # its codes
+_CHAR_CLASS, _DOUBLE_CLASS, _DOUBLE, _UTF16, _UTF32 = 4, 6, 9, 17, 18  # its codes
+_BATCH_NUMBERS = 2**20
+
+
+class _Vectors:
+    """An array that comes round after round, and is stored component after component."""
+
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch, self._pieces = scratch, list[Kept]()
+        self.shape: tuple[int, ...] = (0,)
+
+    def add(self, piece: Array) -> None:
+        self._pieces.append(self._scratch.keep(piece.T))
+        self.shape = (self.shape[0] + len(piece), *piece.shape[1:])
+
+    def components(self) -> Iterator[Array]:
+        """A few at a time, in MATLAB's order."""
+        *others, size = self.shape
+        at_once = max(1, _BATCH_NUMBERS // max(1, math.prod(others)))
+        for first in range(0, size, at_once):
+            yield np.concatenate([piece[first : first + at_once] for piece in self._pieces], -1)
 
 
 class _Writer(VarWriter5):  # type: ignore[misc]
@@ -24,6 +47,17 @@ class _Writer(VarWriter5):  # type: ignore[misc]
     `savemat` writes UTF-8 under a length in characters. Octave takes that many bytes, which cuts
     "Zoë" short, and `savemat` has no option for another encoding.
     """
+
+    def write(self, value: Any) -> None:
+        if not isinstance(value, _Vectors):
+            super().write(value)
+            return
+        start = self.file_stream.tell()
+        self.write_header(value.shape, _DOUBLE_CLASS)
+        self.write_bytes(np.array([_DOUBLE, 8 * math.prod(value.shape)], np.uint32))
+        for components in value.components():
+            self.file_stream.write(components.tobytes())
+        self.update_matrix_tag(start)
 
     def write_char(self, text: Array, codec: str = "") -> None:
         points = np.frombuffer((text.item() if text.size else "").encode("utf-32-le"), "<u4")
@@ -53,9 +87,7 @@ def write(run: Run, out: Path) -> None:
             writer.write_top(value, variable.encode(), is_global=False)
         for name, pieces in groupby(run.pieces(), lambda piece: piece.name):
             variable = f"agent_{run.topology.graph.index[name] + 1}"
-            writer.write_top(
-                _struct(join(list(pieces)), metrics), variable.encode(), is_global=False
-            )
+            writer.write_top(_struct(pieces, metrics), variable.encode(), is_global=False)
 
 
 def _check_size(run: Run) -> None:
@@ -83,8 +115,15 @@ def _columns(rows: list[dict[str, Any]], names: Sequence[str]) -> dict[str, Arra
     }
 
 
-def _struct(trace: Trace, metrics: list[str]) -> dict[str, Any]:
+def _struct(pieces: Iterable[Trace], metrics: list[str]) -> dict[str, Any]:
     """Whole numbers are doubles too, since MATLAB rounds whatever is computed from an integer."""
+    scratch, rest, nothing = Scratch(), [], np.zeros(0)
+    state, received = _Vectors(scratch), _Vectors(scratch)
+    for piece in pieces:
+        state.add(piece.state)
+        received.add(piece.received)
+        rest.append(replace(piece, state=nothing, received=nothing))
+    trace = join(rest)
     curves = np.full((len(trace.round), len(metrics)), np.nan)
     for name, curve in trace.metrics.items():
         curves[:, metrics.index(name)] = curve
@@ -94,9 +133,9 @@ def _struct(trace: Trace, metrics: list[str]) -> dict[str, Any]:
         "round": trace.round.astype(float),
         "time": trace.time,
         "present": trace.present,
-        "state": trace.state,
+        "state": state,
         "weights": trace.weights,
-        "received": trace.received,
+        "received": received,
         "age": trace.age.astype(float),
         "usable": trace.usable,
         "metrics": curves,

@@ -126,6 +126,8 @@ def _turned(block: Block, chosen: Array, size: int) -> Columns:
 
 def _joined(parts: list[Columns], axis: int) -> Columns:
     """Along their rounds, with NaN for a metric where it was not logged."""
+    if len(parts) == 1:
+        return parts[0]
     return {
         key: np.concatenate([p[key] if key in p else p["time"] * np.nan for p in parts], axis)
         for key in {key: None for part in parts for key in part}

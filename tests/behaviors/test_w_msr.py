@@ -21,6 +21,15 @@ def step(own, values, f, unusable=(), pinned=(), faulty=()):
     return law.step(state, inbox).tolist(), law.weights.tolist()
 
 
+@pytest.mark.parametrize("f", [1, 3, 2**31])
+def test_many_components_are_each_trimmed_as_one_is(f):
+    values = np.random.default_rng(0).integers(-2, 3, (9, 500))  # with many ties
+    moved, weights = step(np.zeros(500), values, f, unusable=[4], pinned=[2])
+    singly = [step(0, column, f, unusable=[4], pinned=[2]) for column in values.T]
+    assert moved == pytest.approx([each[0][0] for each in singly], abs=1e-15)
+    assert weights == pytest.approx(np.mean([each[1] for each in singly], axis=0))
+
+
 @pytest.mark.parametrize("f", [0, 2, "oracle"])
 def test_keeps_the_contract(f):
     check_behavior(WMSR, f=f)

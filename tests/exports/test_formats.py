@@ -90,7 +90,10 @@ def test_parquet(run, tmp_path, monkeypatch):
     check_description(pq.read_metadata(path).metadata[b"marcnet"], run)
 
 
-def test_mat(run, tmp_path):
+@pytest.mark.parametrize("room", [0, 2**20])
+def test_mat(run, tmp_path, monkeypatch, room):
+    monkeypatch.setattr("marcnet.records.scratch._ROOM", room)
+    monkeypatch.setattr("marcnet.exports.mat._BATCH_NUMBERS", room)
     found = loadmat(marcnet.export(run, tmp_path / "run.mat"))
 
     def words(cells):
