@@ -75,9 +75,9 @@ def write(run: Run, out: Path) -> None:
         "names": _cells(run.names),
         "faulty": run.topology.faulty,
         "metric_names": _cells(metrics),
-        "links": _columns(run.summary["links"], tables.LINK_COLUMNS),
+        "links": _columns(run.summarize()["links"], tables.LINK_COLUMNS),
         "events": _columns(run.events, tables.EVENT_COLUMNS),
-        "marcnet": tables.description(run),
+        "marcnet": tables.description(run).decode(),
     }
     with out.open("wb") as file:
         mat = MatFile5Writer(file, oned_as="column")
@@ -92,9 +92,10 @@ def write(run: Run, out: Path) -> None:
 
 def _check_size(run: Run) -> None:
     topology = run.topology
-    for name, agent in run.summary["agents"].items():
-        row_bytes = 8 * (topology.size + 3) * (len(agent["weights"]) + 1)
-        if row_bytes * (agent["rounds"] // topology.run.record_every) > _MOST_BYTES:
+    degrees = np.diff(topology.graph.first_arc).tolist()
+    for name, degree, rounds in zip(run.names, degrees, run.last_rounds.tolist(), strict=True):
+        row_bytes = 8 * (topology.size + 3) * (degree + 1)
+        if row_bytes * (rounds // topology.run.record_every) > _MOST_BYTES:
             raise InputError(
                 f"{run.folder}: agent {name} recorded more than the 2 GB that a MATLAB variable "
                 "holds; export to parquet, which MATLAB reads with parquetread"

@@ -31,7 +31,7 @@ def write(run: Run, out: Path) -> None:
     with out.open("wb") as file:
         writer = Writer(file)
         writer.start(library=f"marcnet {__version__}")
-        writer.add_metadata("marcnet", {"json": tables.description(run)})
+        writer.add_metadata("marcnet", {"json": tables.description(run).decode()})
 
         def channel(topic: str, kind: str, properties: dict[str, Any]) -> int:
             text = msgspec.json.encode(_object(properties))

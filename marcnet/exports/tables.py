@@ -104,7 +104,7 @@ def _components(letter: str, vectors: list[Array]) -> dict[str, Array]:
     return {f"{letter}{index}": column for index, column in enumerate(columns)}
 
 
-def description(run: Run) -> str:
+def description(run: Run) -> bytes:
     """The rest, as JSON: the settings, the summary with each link's totals, and the events."""
-    parts: dict[str, Any] = {"manifest": run.manifest, "summary": run.summary, "events": run.events}
-    return msgspec.json.encode({"format": FORMAT, **parts}, enc_hook=to_plain).decode()
+    parts: dict[str, Any] = {"manifest": run.manifest, "summary": run.summarize()}
+    return msgspec.json.encode({"format": FORMAT, **parts, "events": run.events}, enc_hook=to_plain)

@@ -82,6 +82,10 @@ class Run:
     @cached_property
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
+        return self.summarize()
+
+    def summarize(self) -> dict[str, Any]:
+        """The same, but not kept: that of a large graph takes much memory."""
         return {"run": str(self.folder), **summarize(self.topology, self._totals, self.outcome)}
 
     @cached_property
