@@ -115,8 +115,14 @@ class Cell:
     def _settled_round(self) -> int | None:
         agreed = self.column("agreed") == 1
         settled = self.column("settled_round")[agreed]
-        return round(np.median(settled, overwrite_input=True)) if len(settled) else None
+        return round(_median(settled)) if len(settled) else None
 
     def _spread(self) -> float | None:
         spreads = np.nan_to_num(self.column("spread"), copy=False, nan=np.inf)
-        return finite(np.median(spreads, overwrite_input=True))
+        return finite(_median(spreads))
+
+
+def _median(values: Array) -> float:
+    """In place. `np.median` copies, and imports `numpy.ma`, which a small sweep would notice."""
+    values.sort()
+    return float(values[(len(values) - 1) // 2 : len(values) // 2 + 1].mean())
