@@ -17,6 +17,7 @@ class Cost(NamedTuple):
     seconds: float
     peak_mib: float  # of the largest single process
     output: str
+    cpu_seconds: float  # with those of the children that it waited for
 
 
 def marcnet(*words: object, **settings: object) -> list[str]:
@@ -34,7 +35,7 @@ def cost(command: Sequence[str], folder: str | Path) -> Cost:
         if status:
             sys.exit(f"failed: {' '.join(command)}")
         output.seek(0)
-        return Cost(seconds, usage.ru_maxrss / 1024, output.read())
+        return Cost(seconds, usage.ru_maxrss / 1024, output.read(), usage.ru_utime + usage.ru_stime)
 
 
 def side_by_side(commands: Mapping[str, Sequence[str]], repeats: int = 3) -> dict[str, Cost]:
