@@ -45,7 +45,7 @@ def dataframe(run: Run | Sweep | str | Path, table: str | None = None) -> pd.Dat
     if table == "events":
         return pd.DataFrame(run.events, columns=tables.EVENT_COLUMNS)
 
-    columns = _states(run) if table == "states" else _weights(run)
+    columns: dict[str, Any] = tables.flat(_states(run) if table == "states" else _weights(run))
     for name in {"agent", "neighbor"} & set(columns):
         columns[name] = pd.Categorical.from_codes(columns[name], run.names)
     return pd.DataFrame(columns, copy=False)

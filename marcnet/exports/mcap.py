@@ -9,13 +9,14 @@ from typing import Any
 from urllib.parse import quote
 
 import msgspec
+import numpy as np
 from mcap.writer import Writer
 
 from marcnet import __version__
+from marcnet.core.arrays import Array
 from marcnet.errors import InputError
 from marcnet.exports import tables
 from marcnet.records.run import Run
-from marcnet.records.traces import Trace
 
 MAX_AGENTS = 65_000  # a channel's number has sixteen bits
 
@@ -49,40 +50,38 @@ def write(run: Run, out: Path) -> None:
 
         channels: dict[str, int] = {}
         for trace in tables.pieces(run, _BATCH_NUMBERS):
-            own, heard = _own_columns(run, trace, metrics), tables.neighbor_columns([trace])
+            own, heard = (
+                tables.state_columns(run, [trace], metrics),
+                tables.neighbor_columns([trace]),
+            )
+            measured = {name: own.pop(f"metrics.{name}") for name in metrics}
             if trace.name not in channels:
                 topic, fields = f"/agents/{quote(trace.name, safe='')}", _properties(own)
+                if metrics:
+                    fields["metrics"] = _object(_properties(measured))
                 if trace.senders:
                     each = _object(_properties(heard))
                     fields["neighbors"] = _object(dict.fromkeys(trace.senders, each))
                 channels[trace.name] = channel(topic, f"Agent{len(channels)}", fields)
-            neighbors = _rows(heard)  # each message takes the next few
+            scores, neighbors = _rows(measured), _rows(heard)
             for message in _rows(own):
-                if trace.senders:
+                if metrics:
+                    message["metrics"] = next(scores)
+                if trace.senders:  # it takes the next few
                     message["neighbors"] = dict(zip(trace.senders, neighbors, strict=False))
                 send(channels[trace.name], message)
         writer.finish()  # type: ignore[no-untyped-call]
-
-
-def _own_columns(run: Run, trace: Trace, metrics: list[str]) -> dict[str, Any]:
-    """A message's fields but for its neighbors, with a column at each leaf."""
-    columns: dict[str, Any] = tables.state_columns(run, [trace], metrics)
-    if metrics:
-        columns["metrics"] = {name: columns.pop(f"metrics.{name}") for name in metrics}
-    return columns
 
 
 def _object(properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties}
 
 
-def _properties(columns: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: _object(_properties(c)) if isinstance(c, dict) else _TYPES[c.dtype.kind]
-        for name, c in columns.items()
-    }
+def _properties(columns: dict[str, Array]) -> dict[str, Any]:
+    return {name: _TYPES[column.dtype.kind] for name, column in tables.flat(columns).items()}
 
 
-def _rows(columns: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    lists = (_rows(each) if isinstance(each, dict) else each.tolist() for each in columns.values())
-    return (dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True))
+def _rows(columns: dict[str, Array]) -> Iterator[dict[str, Any]]:
+    names = tables.flat_names(columns)
+    for row in np.vstack(list(columns.values()), dtype=object).T.tolist():
+        yield dict(zip(names, row, strict=True))

@@ -45,9 +45,11 @@ def _row_groups(run: Run, columns: int) -> Iterator[list[Trace]]:
 def _table(run: Run, traces: list[Trace], metrics: list[str], names: pa.Array) -> pa.Table:
     offsets = pa.array(np.r_[0, tables.degree_column(traces).cumsum()], pa.int32())
     senders = names.take(tables.sender_column(run, traces))
+    heard = tables.flat(tables.neighbor_columns(traces))
     lists = {
         name: pa.ListArray.from_arrays(offsets, values)
-        for name, values in {"neighbor": senders, **tables.neighbor_columns(traces)}.items()
+        for name, values in {"neighbor": senders, **heard}.items()
     }
     agents = names.take(tables.agent_column(run, traces))
-    return pa.table({"agent": agents, **tables.state_columns(run, traces, metrics), **lists})
+    own = tables.flat(tables.state_columns(run, traces, metrics))
+    return pa.table({"agent": agents, **own, **lists})

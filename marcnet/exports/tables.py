@@ -1,6 +1,10 @@
-"""What every format holds, as named columns."""
+"""What every format holds, as named columns.
+
+The vectors `x` and `y` have a row for each component, which `flat` turns into x0, x1, ….
+"""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -66,7 +70,7 @@ def state_columns(run: Run, traces: Sequence[Trace], metrics: list[str]) -> dict
     return {
         "round": np.concatenate([trace.round for trace in traces]),
         "time": np.concatenate([trace.time for trace in traces]),
-        **_components("x", [trace.state for trace in traces]),
+        "x": _by_component([trace.state for trace in traces]),
         "faulty": ~run.honest[agent_column(run, traces)],
         "present": np.concatenate([trace.present for trace in traces]),
         **{f"metrics.{name}": metric(name) for name in metrics},
@@ -87,21 +91,38 @@ def sender_column(run: Run, traces: Sequence[Trace]) -> Array:
 
 
 def neighbor_columns(traces: Sequence[Trace]) -> dict[str, Array]:
-    """One entry for each neighbor in each round. y0, y1, … is the value that was held from it."""
+    """One entry for each neighbor in each round. `y` is the value that was held from it."""
     size = traces[0].state.shape[1]
     return {
         "weight": np.concatenate([trace.weights.ravel() for trace in traces]),
         "age": np.concatenate([trace.age.ravel() for trace in traces]),
         "usable": np.concatenate([trace.usable.ravel() for trace in traces]),
-        **_components("y", [trace.received.reshape(-1, size) for trace in traces]),
+        "y": _by_component([trace.received.reshape(-1, size) for trace in traces]),
     }
 
 
-def _components(letter: str, vectors: list[Array]) -> dict[str, Array]:
+def _by_component(vectors: list[Array]) -> Array:
     """Each is contiguous, so that no format needs another copy."""
     columns = np.empty((vectors[0].shape[1], sum(map(len, vectors))))
     np.concatenate(vectors, out=columns.T)
-    return {f"{letter}{index}": column for index, column in enumerate(columns)}
+    return columns
+
+
+def flat(columns: dict[str, Array]) -> dict[str, Array]:
+    arrays = (each for column in columns.values() for each in np.atleast_2d(column))
+    return dict(zip(flat_names(columns), arrays, strict=True))
+
+
+def flat_names(columns: dict[str, Array]) -> list[str]:
+    names: list[str] = []
+    for name, column in columns.items():
+        names += _numbered(name, len(column)) if column.ndim == 2 else [name]
+    return names
+
+
+@lru_cache(2)
+def _numbered(letter: str, count: int) -> list[str]:
+    return [f"{letter}{index}" for index in range(count)]
 
 
 def description(run: Run) -> bytes:
