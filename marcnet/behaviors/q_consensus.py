@@ -9,6 +9,8 @@ from marcnet.core.behavior import Behavior
 from marcnet.core.inbox import Inbox
 from marcnet.core.settings import NonNegative, Probability
 
+STANDING = 50  # steps overdue, after which a value stands, as that of a neighbor that has finished
+
 
 class QConsensus(Behavior):
     """Neighbors that stay near earn credibility, and weights follow credibility.
@@ -17,9 +19,9 @@ class QConsensus(Behavior):
         Qⱼ += η · (rⱼ − Qⱼ)
         x += Σ αⱼ · (yⱼ − x),   αⱼ = Qⱼ / ΣQ · n / (n + 1)
 
-    In async mode, a value that is not news can lose credibility but not earn any, and its pull
-    fades with its age. Otherwise an agent drifts to a fault's repeated value, and then rewards
-    the fault for being near.
+    In async mode, a value whose successor is overdue can lose credibility but not earn any, and
+    its pull fades. Otherwise an agent drifts to a fault's repeated value, and then rewards the
+    fault for being near.
 
     Assumes rooted honest agents, and states of about unit size.
     """
@@ -33,6 +35,7 @@ class QConsensus(Behavior):
     def setup(self, state: Array) -> None:
         self.credibility = np.ones(self.pinned.shape)
         self.follows = bool(self.pinned.any())
+        self.usual_age = np.ceil(self.context.pace) - 1  # the most that a slower sender's gets
 
     def current_rate(self) -> float:
         """η falls to zero over the last fifth of a run. As printed, it would then turn negative."""
@@ -47,8 +50,10 @@ class QConsensus(Behavior):
             reward[self.pinned] = 1.0
         change = inbox.mask(self.current_rate() * (reward - self.credibility))
         if not self.context.lockstep and np.count_nonzero(inbox.age):
-            change = np.where(inbox.age > 0, np.minimum(change, 0), change)
-            offsets = offsets / (1.0 + inbox.age)[:, None]
+            overdue = np.maximum(inbox.age - self.usual_age, 0.0)
+            overdue *= overdue <= STANDING
+            change = np.where(overdue > 0, np.minimum(change, 0), change)
+            offsets = offsets / (1.0 + overdue)[:, None]
         self.credibility += change
         credible = inbox.mask(self.credibility + 1e-300)  # ΣQ would underflow in a long run
         share = inbox.count / (inbox.count + 1.0)

@@ -50,7 +50,7 @@ class Channel:
             self._in_burst = np.zeros(keys.shape, bool)
         self._copy, self._copy_below = Draws(keys, "duplicate"), 2 * effects["duplicate"] - 1
         self._hold, self._hold_below = Draws(keys, "reorder"), 2 * effects["reorder"] - 1
-        self._held_for = np.ceil(2 * config.pace) * (effects["reorder"] > 0)
+        self._held_for = np.ceil(2 * config.context.pace) * (effects["reorder"] > 0)
 
         self._rate = config.clock_rate or 0.0
         half_jitter = effects["jitter"] * self._rate / 2

@@ -34,6 +34,7 @@ class Context:
     edges: Mapping[str, Array] = field(default_factory=dict)  # the graph's data on incoming links
     pinned: Any = None  # which senders the topology says to trust
     truly_faulty: Any = None  # which senders have a fault: for oracle baselines, not real laws
+    pace: Any = 1.0  # this agent's steps for each of a sender's, by their stated rates
     led: bool = False  # whether some pinned agent, a sender or not, may move
 
 

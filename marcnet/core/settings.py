@@ -156,7 +156,6 @@ class AgentConfig:
     initial_high: Array
     effects: dict[str, Any]  # each of LinkEffects, as one number or a link array
     outages: list[tuple[int, Array, bool]]  # from this round, these links are down or not
-    pace: Any  # the agent's steps for each of a sender's
     expiry: Any
     proximity: Proximity | None = None  # if links have a range
 

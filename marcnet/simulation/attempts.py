@@ -61,12 +61,9 @@ def as_a_program(population: Population) -> Iterator[None]:
     if all(map(is_built_in, population.roles)):
         yield
         return
-    with isolation.keeping_globals():
+    with isolation.keeping_globals(), isolation.flushing_files():
         isolation.seed_apart(int(population.keys[0]))
-        try:
-            yield
-        finally:
-            isolation.flush_files()
+        yield
 
 
 def would_batch(topology: Topology, trials: int = 4) -> bool:

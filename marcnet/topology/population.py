@@ -154,6 +154,7 @@ class Population:
             edges=edges_of(role, self._attributes, arcs, self.names[senders]),
             pinned=self.pinned[senders],
             truly_faulty=self.faulty[senders],
+            pace=pace,
             led=self._led,
             tolerated_faults=tolerated if np.ptp(tolerated) else int(tolerated.flat[0]),
         )
@@ -171,7 +172,6 @@ class Population:
                 for name in LinkEffects.__struct_fields__
             },
             self._outages(arcs, run.rate if run.lockstep else role.rate),
-            pace,
             self._expiry(role, pace),
             self.topologies[0].ranged,
         )

@@ -5,6 +5,7 @@ Whatever can be reached from another machine is keyed, and no setting turns that
 
 import errno
 import os
+import shutil
 import socket
 import struct
 import tempfile
@@ -57,8 +58,12 @@ def own_address(towards: str) -> str:
 def private_folder() -> Iterator[Path]:
     """A folder for sockets that only this user can enter, and so reach."""
     fits = len(os.fsencode(tempfile.gettempdir())) < _LONGEST_PATH - 32
-    with tempfile.TemporaryDirectory(prefix="marcnet-", dir=None if fits else "/tmp") as folder:
+    # A TemporaryDirectory would be removed by the first forked agent that runs its exit functions.
+    folder = tempfile.mkdtemp(prefix="marcnet-", dir=None if fits else "/tmp")
+    try:
         yield Path(folder)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def remove_stale(address: str, in_use: bool = True) -> None:

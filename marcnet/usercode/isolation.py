@@ -67,6 +67,20 @@ def flush_files() -> None:
             file.flush()
 
 
+@contextmanager
+def flushing_files() -> Iterator[None]:
+    """Flush after the block, without a search through all that a notebook held before it."""
+    was_frozen = gc.get_freeze_count()
+    if not was_frozen:
+        gc.freeze()
+    try:
+        yield
+    finally:
+        flush_files()
+        if not was_frozen:
+            gc.unfreeze()
+
+
 def logging_levels() -> dict[str, int]:
     """Each logger's level where one is set. The root's is under ""."""
     loggers = {"": logging.root, **logging.root.manager.loggerDict}

@@ -11,6 +11,7 @@ from marcnet.fleet import bundle, ssh
 from marcnet.fleet.install import PARTS, Fleet, deploy, survey
 from marcnet.fleet.keys import read_keys
 from marcnet.fleet.onhost import store
+from marcnet.fleet.owner import request_for
 from marcnet.fleet.paths import path_on_host
 from tests.fleet.hosts import shell
 
@@ -72,7 +73,8 @@ async def test_hosts_get_a_working_install_and_then_only_changes(lab, fleet, pac
         assert shell("grep", "-rlF", *patterns, car.folder) == f"{secrets}\n"
 
     again = await deployed(fleet)
-    assert again == {h: replace(state, updated=(), sent_bytes=0) for h, state in first.items()}
+    for host, state in again.items():  # among the facts is the free disk, which keeps changing
+        assert state == replace(first[host], facts=state.facts, updated=(), sent_bytes=0)
 
     law.write_text("gain = 22")
     assert await outdated(fleet) == dict.fromkeys(fleet.hosts, ("files",))
@@ -148,7 +150,7 @@ async def test_a_transfer_that_breaks_off_stores_nothing_partial(lab):
     (car,) = lab.add(1)
     whole, cut = bundle.Blob.of(b"whole"), bundle.Blob.of(b"cut short")
     sending = [(blob.digest, blob.size) for blob in (whole, cut)]
-    request = {"root": "store", "fleet": "lab", "release": {}, "sending": sending}
+    request = request_for("lab") | {"root": "store", "release": {}, "sending": sending}
     with pytest.raises(RuntimeError, match="did not arrive whole"):
         await ssh.run_script("car1", "store", request, [b"whole", b"cut"])
     assert [path.name for path in car.home.glob("store/objects/*")] == [whole.digest]
