@@ -1,4 +1,4 @@
-"""A check to run on your own behavior or fault, for instance from pytest.
+"""A check to run on your own behavior, fault or board, for instance from pytest.
 
 def test_midpoint():
     marcnet.testing.check_behavior(Midpoint, gain=0.3)
@@ -27,6 +27,9 @@ from marcnet.topology.graph import Graph
 from marcnet.topology.objects import plain
 from marcnet.topology.population import Population
 from marcnet.topology.resolved import Topology
+from marcnet.vehicles.boards import Board
+from marcnet.vehicles.report import simulated_report
+from marcnet.vehicles.settings import Cars
 
 _ROUNDS, _TRIALS = 40, 5
 _AVERAGE = Plugin("average", "marcnet.behaviors.average:Average", {})
@@ -78,6 +81,20 @@ def check_behavior(
                 )
 
 
+def check_board(cls: type[Board], /, **parameters: Any) -> None:
+    """Raise an AssertionError that says what is wrong, unless the driver, against its `firmware`:
+
+    - is answered, with a battery unless it has `min_volts = 0`, and never waits,
+    - has the motors do each velocity that it is given, and reports that where it reports any,
+    - stops them with zeros, also from a second instance while the first has the robot open,
+    - if it sets `stops_after`, has a robot that stops after that long a silence.
+    """
+    from marcnet.vehicles.emulation.board_check import check  # which Windows cannot import
+
+    usercode.use(code := usercode.Snapshot.beside("check"))
+    check({"kind": code.adopt(cls), **plain(parameters)})
+
+
 def _require(condition: Any, problem: str) -> None:
     if not condition:
         raise AssertionError(problem)
@@ -101,7 +118,8 @@ def _play(population: Population, trials: Array, situation: str) -> Array:
     try:
         config = population.config(members)
         overhear = partial(_overheard, population, members, trials, draws)
-        agent = Agent(config, overhear=overhear if omniscient_faults(config.role) else None)
+        read = partial(_device_report, trials, np.random.default_rng(1))
+        agent = Agent(config, 0, True, overhear if omniscient_faults(config.role) else None, read)
         degree, size, batch = len(agent.config.senders), len(agent.state), trials.shape
         for round in range(_ROUNDS):
             payload = np.zeros((degree, agent.layout.width, *batch))
@@ -115,7 +133,7 @@ def _play(population: Population, trials: Array, situation: str) -> Array:
                 "that are not usable may be all that it has",
             )
             message = agent.message
-            parts = [agent.state, agent.weights, *agent.metrics.values()]
+            parts = [agent.state, agent.velocity, agent.weights, *agent.metrics.values()]
             if isinstance(message, Message):
                 parts += [message.value, message.to, *message.fields.values()]
             else:
@@ -127,6 +145,11 @@ def _play(population: Population, trials: Array, situation: str) -> Array:
         hint = "; the inbox must be left unchanged" if "read-only" in str(error) else ""
         raise AssertionError(f"{situation} raised {error!r}{hint}") from error
     return np.concatenate(shown)
+
+
+def _device_report(trials: Array, draws: np.random.Generator) -> dict[str, Array]:
+    poses, velocities = draws.uniform(-1, 1, (2, 3, _TRIALS))[..., trials]
+    return simulated_report(Cars(), poses, velocities)
 
 
 def _overheard(

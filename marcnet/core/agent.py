@@ -19,8 +19,9 @@ from marcnet.core.inbox import Inbox, Layout
 from marcnet.core.mailbox import Mailbox
 from marcnet.core.message import Forgery, Message, checked, layout_of
 from marcnet.core.overheard import Overhear
-from marcnet.core.plugins import build, is_built_in, overrides
+from marcnet.core.plugins import build, has_hook, is_built_in, overrides
 from marcnet.core.randomness import Draws, Generator, per_component
+from marcnet.core.senses import ReadDevice, Senses, first_with
 from marcnet.core.settings import AgentConfig, Plugin
 from marcnet.core.tail import Tail
 
@@ -49,6 +50,7 @@ class Agent:
         first_round: int = 0,
         counting: bool = True,
         overhear: Overhear | None = None,
+        read_device: ReadDevice | None = None,
     ) -> None:
         """An omniscient fault needs `overhear`, which is called before each of its rounds."""
         self.config = config
@@ -69,13 +71,18 @@ class Agent:
         self.present = role.starts_present
         # A built-in hook has no side effects, so it is neither guarded nor called needlessly.
         self._built_in = is_built_in(role)
+        self.has_sensor = has_hook(role, "sense")
+        read_device = None if self._built_in else read_device
+        has_senses = self.has_sensor or read_device
+        self.senses = Senses(config, first_round, read_device) if has_senses else None
+        self.velocity: Array | None = None  # what `drive` returned, unless it is the default
         self._open = ExitStack()  # closes each behavior that has been set up
         self._metrics: dict[str, Any] | None = None
         self.done = False  # whether the behavior has ended its run before the last round
         try:
             self._restart()
             self._follow_schedule(self.round)
-            self._choose_actor(0.0)
+            self._choose_actor(self.round, 0.0)
             self.message = self._first_message()
             self._has_metrics = any(overrides(each, "metrics") for each in self._behaviors)
             self._tail = Tail(self.honest.rounds)
@@ -129,13 +136,24 @@ class Agent:
             inbox.add_arrivals(*arrivals, state, self._circle)
         return inbox
 
+    def prepare_to_sense(self, time: float) -> tuple[Behavior, ...]:
+        """For a driver that senses ahead of the next step: the behaviors to ask."""
+        assert self.senses
+        try:
+            self._follow_schedule(self.round + 1)
+            self._choose_actor(self.round + 1, time)
+            self.senses.begin(self.round + 1)
+        except BaseException as error:
+            raise self._death(error) from error
+        return (self.actor, self.honest) if self.present else ()
+
     def step(self, time: float, inbox: Inbox | None = None) -> None:
         """Take the next step, on what the mailbox holds unless an inbox is given."""
         try:
             if self._schedule:
                 self._follow_schedule(self.round + 1)
             self.round += 1
-            self._choose_actor(time)
+            self._choose_actor(self.round, time)
             if self._overhear:
                 self.overheard = self._overhear()
                 self._tell_faults()
@@ -144,6 +162,8 @@ class Agent:
                 inbox = self.mailbox.open(state)
                 self.mailbox.prepare(self.round + 1)
             self.inbox = inbox
+            if self.senses:
+                self._sense(self.senses, inbox)
             if self.present:
                 if actor.steps_alone or not self._alone:
                     # The judge may still hold the last state, so a user's law gets a copy.
@@ -184,6 +204,17 @@ class Agent:
         """Let go of all that the behaviors hold, as a process does when it exits normally."""
         for behavior in self._behaviors:
             vars(behavior).clear()
+
+    def _sense(self, senses: Senses, inbox: Inbox) -> None:
+        senses.begin(self.round)
+        if self.has_sensor:
+            inbox.sensed = senses.take((self.actor, self.honest) if self.present else ())
+
+    def _drive(self) -> Array | None:
+        """A fault without a `drive` of its own leaves that to the honest behavior."""
+        if not (self.present and (driver := first_with("drive", (self.actor, self.honest)))):
+            return None
+        return returns.velocity(driver.drive(self._state.copy()), self._shape[1:], driver)
 
     def _death(self, error: BaseException) -> BaseException:
         if isinstance(error, KeyboardInterrupt):
@@ -226,6 +257,8 @@ class Agent:
         behavior.round = self.round
         behavior.rng = Generator(config.key, f"{purpose} {self.round}")
         behavior.shared_rng = Generator(config.trial_key, "shared")
+        if self.senses and self.senses.read_device:
+            vars(behavior).update(_from_device=self.senses.from_device)
         return behavior
 
     def _draw_state(self, round: int) -> Array:
@@ -244,19 +277,21 @@ class Agent:
         while self._schedule and self._schedule[0][0] <= round:
             _, change = self._schedule.pop(0)
             if change == "restart":
+                if self.senses:
+                    self.senses.begin(round)
                 self._restart()
             else:
                 self.present = change == "join"
 
-    def _choose_actor(self, time: float) -> None:
+    def _choose_actor(self, round: int, time: float) -> None:
         if self._lockstep_rate:
-            time = self.round / self._lockstep_rate  # the same in every runtime
+            time = round / self._lockstep_rate  # the same in every runtime
         actor = self.honest
-        actor.round, actor.time = self.round, time
+        actor.round, actor.time = round, time
         for window, fault in self._phases:
-            if window.covers(self.round):
+            if window.covers(round):
                 actor = fault
-                actor.round, actor.time = self.round, time
+                actor.round, actor.time = round, time
         self.actor = actor
 
     def _first_message(self) -> Array | Message | None:
@@ -296,6 +331,8 @@ class Agent:
         self.done = bool(self.honest.done)
         if not self._built_in:
             returns.check_weights(self.actor, self._no_weights.shape)
+            if self.senses and self.senses.read_device and self.inbox is not None:
+                self.velocity = self._drive()
         if self._has_metrics:
             self._metrics, after = None, self._tail.after
             if not self._built_in or after is None or self.round > after or self.done:

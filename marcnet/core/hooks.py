@@ -1,6 +1,7 @@
 """The members of `Behavior` that few laws need. docs/behaviors.md says when each is used."""
 
 from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -8,7 +9,36 @@ import numpy as np
 from marcnet.core.arrays import Array
 
 
+class _Reported:
+    """What the agent's device reports. A law may still use the name for something of its own."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, behavior: Any, owner: type | None = None) -> Any:
+        if behavior is None:
+            return self
+        report, prefix = _report(behavior, self._name), f"{self._name}."
+        if self._name in report:
+            return report[self._name]
+        parts = (key for key in report if key.startswith(prefix))
+        return SimpleNamespace(**{key.removeprefix(prefix): report[key][()] for key in parts})
+
+
+def _report(behavior: Any, member: str) -> Mapping[str, Array]:
+    if (read := vars(behavior).get("_from_device")) is None:
+        raise AttributeError(
+            f"{type(behavior).__name__} uses self.{member}, which only an agent that drives a "
+            "device has, from `setup` on; give it one, as with `car = {}`"
+        )
+    report: Mapping[str, Array] = read()
+    return report
+
+
 class OptionalHooks:
+    pose = _Reported()  # x, y and yaw
+    telemetry = _Reported()
+
     # A batch-safe class that reads `receivers` or sends them different things must say so.
     addresses_receivers: ClassVar[bool] = False
     steps_alone: ClassVar[bool] = False  # `step` runs even for an agent without neighbors
@@ -45,6 +75,17 @@ class OptionalHooks:
         """Import what is heavy, so that all agents of a machine share it."""
 
     # During a run
+
+    def sense(self) -> Any:
+        """Read the world before a step, which finds the result in `inbox.sensed`.
+
+        The result is logged, and replay uses the log. So keep nothing that `step` needs on `self`.
+        """
+        return None
+
+    def drive(self, state: Array) -> Any:
+        """The velocity after a step: (vx, vy) or (vx, vy, wz). By default, state is a heading."""
+        return _report(self, "drive")["speed"] * np.array([np.cos(state[0]), np.sin(state[0])])
 
     def tamper(self, part: str, harm: Any) -> bool:
         """Let a fault harm an inner part, such as a sensor, until it passes None for `harm`.

@@ -48,7 +48,7 @@ class Inbox:
     age     (neighbors,), the agent's own steps since each row arrived or was due; 0 is new
     fields  each named field with neighbors on axis 0; zero where a neighbor has sent none
 
-    A class that sets `backlog` also gets `arrivals`.
+    A class that sets `backlog` also gets `arrivals`, and one with a `sense` gets `sensed`.
     """
 
     __slots__ = (
@@ -59,9 +59,11 @@ class Inbox:
         "count",
         "payload",
         "senders",
+        "sensed",
         "usable",
         "values",
     )
+    sensed: Any
 
     def __init__(
         self,

@@ -27,25 +27,31 @@ def is_built_in(role: Role) -> bool:
 
 def is_batch_safe(role: Role) -> bool:
     # Not inherited: a subclass that overrides `step` must make the promise again.
-    return all(vars(load(plugin.reference)).get("batch_safe", False) for plugin in role.plugins)
+    promised = (vars(load(plugin.reference)).get("batch_safe", False) for plugin in role.plugins)
+    return all(promised) and not has_hook(role, "sense")  # whose result has no batch axis
+
+
+def has_hook(role: Role, hook: str) -> bool:
+    return any(overrides(load(plugin.reference), hook) for plugin in role.plugins)
 
 
 def omniscient_faults(role: Role) -> list[Plugin]:
     return [phase.fault for phase in role.phases if load(phase.fault.reference).omniscient]
 
 
-def overrides(behavior: Behavior, hook: str) -> bool:
-    method = getattr(type(behavior), hook)
+def overrides(behavior: Behavior | type[Behavior], hook: str) -> bool:
+    method = getattr(behavior if isinstance(behavior, type) else type(behavior), hook)
     return callable(method) and method is not getattr(Behavior, hook)
 
 
 @lru_cache(maxsize=256)
 def parameter_table(cls: type) -> type[Table]:
     """The class's typed attributes as a table to validate against."""
+    given = GIVEN if issubclass(cls, Behavior) else {}
     fields = [
         (name, hint, _as_default(getattr(cls, name, msgspec.UNSET)))
         for name, hint in typing.get_type_hints(cls, include_extras=True).items()
-        if name not in GIVEN
+        if name not in given
         and not name.startswith("_")
         and ClassVar not in (hint, typing.get_origin(hint))
     ]

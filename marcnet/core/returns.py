@@ -7,6 +7,7 @@ import numpy as np
 
 from marcnet.core.arrays import Array
 from marcnet.core.behavior import Behavior
+from marcnet.core.settings import LARGEST
 
 
 def state(given: Any, shape: tuple[int, ...], behavior: Behavior, hook: str) -> Array:
@@ -19,6 +20,25 @@ def state(given: Any, shape: tuple[int, ...], behavior: Behavior, hook: str) -> 
             f"but the state has shape {shape}"
         )
     return array
+
+
+def velocity(given: Any, batch: tuple[int, ...], behavior: Behavior) -> Array:
+    """(vx, vy, wz), with the batch's axis. A part that is the same for all may lack that."""
+    hook = f"{type(behavior).__name__}.drive"
+    try:
+        if len(given) not in (2, 3) or isinstance(given, str | bytes | Mapping):
+            raise ValueError
+        parts = np.zeros((3, *batch))
+        for index, part in enumerate(given):
+            if np.shape(part) not in ((), batch):
+                raise ValueError
+            parts[index] = part
+    except (TypeError, ValueError):
+        shown = f"shape {given.shape}" if isinstance(given, np.ndarray) else f"{given!r:.60}"
+        raise ValueError(f"{hook} returned {shown}, not (vx, vy) or (vx, vy, wz)") from None
+    if not (np.abs(parts) <= LARGEST).all():
+        raise ValueError(f"{hook} returned {given!r:.60}, which is not finite; (0, 0) stands still")
+    return parts
 
 
 def check_weights(behavior: Behavior, links: tuple[int, ...]) -> None:

@@ -74,6 +74,8 @@ class Steps(Struct):
     sent: dict[int, Sent | None] = {}  # by row, where it is not the state; None is silence
     arrivals: dict[int, Packed] = {}  # by row, for a class that sets `backlog`
     overheard: dict[int, Packed] = {}  # by row, for an omniscient fault
+    sensed: dict[int, bytes] = {}  # by row, for a class with a `sense`
+    device: dict[int, Packed] = {}  # by row, once a law has asked what its device reports
 
 
 class States(Struct):
@@ -142,6 +144,8 @@ class Block:
     sent: dict[int, Sent | None]
     arrivals: dict[int, Packed]
     overheard: dict[int, Packed]
+    sensed: dict[int, bytes]
+    device: dict[int, Packed]
 
 
 class Log:
@@ -265,4 +269,6 @@ class Log:
             steps.sent,
             steps.arrivals,
             steps.overheard,
+            steps.sensed,
+            steps.device,
         )

@@ -48,6 +48,8 @@ class Recorder:
         self._sent: dict[int, Sent | None] = {}
         self._arrivals: dict[int, Packed] = {}
         self._overheard: dict[int, Packed] = {}
+        self._sensed: dict[int, bytes] = {}
+        self._device: dict[int, Packed] = {}
         self._near: Any = True
         names = tuple(readings()) if readings else ()
         self._pending: list[Any] = [
@@ -125,7 +127,7 @@ class Recorder:
         given = self._unknown_weights if weights is None else np.asarray(weights, float).tobytes()
         if type(agent.message) is not np.ndarray and self._every == 1:
             self._sent[len(self._rows)] = as_sent(agent.message)
-        if (agent.backlog or agent.overheard) and self._every == 1:
+        if (agent.backlog or agent.overheard or agent.senses) and self._every == 1:
             self._add_other_inputs()
         if self._judged_from is not None:
             self._add_state(time)
@@ -161,6 +163,11 @@ class Recorder:
             )
         if agent.overheard:
             self._overheard[row] = packed(agent.overheard.arrays())
+        if agent.senses and agent.senses.device:
+            self._device[row] = packed(agent.senses.device)
+        if agent.senses and (sensed := agent.senses.sensed):
+            self._sensed[row] = sensed
+            self._capacity = min(self._capacity, _MOST_BYTES // len(sensed) + 1)
 
     def _add_state(self, time: float) -> None:
         agent = self._agent
@@ -196,10 +203,12 @@ class Recorder:
                 self._sent,
                 self._arrivals,
                 self._overheard,
+                self._sensed,
+                self._device,
             )
             self._pending.append(steps)
             self._rows, self._metrics, self._sent = [], [], {}
-            self._arrivals, self._overheard = {}, {}
+            self._arrivals, self._overheard, self._sensed, self._device = {}, {}, {}, {}
             self._uncounted *= not counted
         if self._pending:
             records, self._pending = self._pending, []

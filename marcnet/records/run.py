@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from marcnet.core import senses
 from marcnet.core.arrays import Array
 from marcnet.records.devices import read_report
 from marcnet.records.folder import Fate, Manifest, Outcome, read_json
@@ -212,6 +213,12 @@ class Run:
         """What the agent's behavior stored when it ended."""
         number, column = self._columns[node_index(self.topology.graph, name, str(self.folder))]
         return {key: array[..., column] for key, array in self.lives[number][-1].results().items()}
+
+    def sensed(self, name: str | int) -> dict[int, Any]:
+        """What the agent's `sense` returned, by round. A thinned log has none of it."""
+        number, _ = self._columns[node_index(self.topology.graph, name, str(self.folder))]
+        blocks = (block for log in self.lives[number] for block in log.blocks())
+        return {int(b.round[row]): senses.decode(v) for b in blocks for row, v in b.sensed.items()}
 
     @cached_property
     def events(self) -> list[dict[str, Any]]:

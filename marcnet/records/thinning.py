@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from marcnet.records.log import End, Event, Log, Steps, append, writing
 
 _COLUMNS = ("round", "time", "present", "state", "weights", "payload", "age", "usable")
+_FOR_REPLAY = ("sent", "arrivals", "overheard", "sensed", "device")
 
 
 def thin(log: Log, every: int) -> None:
@@ -40,4 +41,4 @@ def _thinned(log: Log, every: int) -> Iterator[Steps]:
         if kept.any():
             columns = {name: rows(getattr(steps, name)) for name in _COLUMNS}
             metrics = {name: rows(column) for name, column in steps.metrics.items()}
-            yield replace(steps, **columns, metrics=metrics, sent={}, arrivals={}, overheard={})
+            yield replace(steps, **columns, metrics=metrics, **{name: {} for name in _FOR_REPLAY})

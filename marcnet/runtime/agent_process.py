@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +24,7 @@ from marcnet.errors import RunError
 from marcnet.records.recorder import Recorder
 from marcnet.runtime.control import Failure, Reply, Report, Silence, Stage
 from marcnet.runtime.pace import Lockstep, run_freely
+from marcnet.runtime.sensor import Sensor
 from marcnet.topology.devices import Attached, DeviceError
 from marcnet.transport.curve import Credentials
 from marcnet.transport.links import Links, Sender
@@ -76,13 +77,9 @@ class AgentProcess:
             isolation.seed_apart((int(job.config.key) + job.first_round) % 2**64)
             isolation.refuse_debugging("marcnet up")
         try:
-            self._agent = Agent(job.config, job.first_round)
-        except AgentDied as death:
-            job.vitals[1] = job.first_round - 1
-            self._die(str(death))
-            return 1
-        try:
-            with job.attach() as self._device:
+            with job.attach() as self._device:  # first, since `setup` may read it
+                read = self._read_device if self._device else None
+                self._agent = Agent(job.config, job.first_round, read_device=read)
                 uvloop.run(self._live())
         except RunError as error:
             self._send(Failure(str(error)))
@@ -93,11 +90,21 @@ class AgentProcess:
         else:
             return 0
         finally:
-            self._agent.close()
+            if hasattr(self, "_agent"):
+                self._agent.close()
             self._write_out()
         return 1
 
+    def _read_device(self) -> Mapping[str, Array]:
+        assert self._device
+        while (report := self._device.report()) is None:
+            self._job.vitals[0] = monotonic()  # waiting for an operator is no stall
+            sleep(0.01)
+        return report
+
     def _die(self, error: str) -> None:
+        if not hasattr(self, "_agent"):
+            self._job.vitals[1] = self._job.first_round - 1
         if recorder := self._recorder:
             self._job.vitals[1] = recorder.last_round
             self._log_holds()
@@ -234,11 +241,14 @@ class AgentProcess:
         # Lockstep with a rate counts its duration in rounds alone, as the simulator does.
         timed = run.duration and not (run.lockstep and role.rounds)
         self._stop_time = self._start + (run.duration or 0) if timed else float("inf")
+        sense = None
+        if self._agent.has_sensor:
+            sense = Sensor(self._agent, self._device, job.timing.patience, self._elapsed).read
         if self._agent.finished:
             pass
         elif run.lockstep:
             self._lockstep = Lockstep(
-                self._links, self._step, self._start, role.rate, self._agent.round
+                self._links, self._step, self._start, role.rate, self._agent.round, sense
             )
             self._lockstep.advance()
             await self._lockstep.done
@@ -246,7 +256,7 @@ class AgentProcess:
         else:
             assert role.rate
             self._stop_time += _FLUSH_SECONDS  # room for a late agent to reach its last round
-            await run_freely(self._links, self._step, self._start, role.rate, job.phase)
+            await run_freely(self._links, self._step, self._start, role.rate, job.phase, sense)
         # The process stays, to serve its last rounds to anyone who is late.
         self._links.finish()
         self._close_log("finished")

@@ -182,10 +182,10 @@ class Coordinator:
                     raise RunError(failure)
             if condition() or self._clock > expires:
                 return condition()
-            if await self._tick() and self._booted:
+            if (ticked := await self._tick()) and self._operator:
+                self._operator.check()  # also while agents wait in `setup` for their devices
+            if ticked and self._booted:
                 self._report()
-                if self._operator:
-                    self._operator.check()
                 if self._is_manifest_stale:  # an agent has a new process
                     await in_thread(self._write_manifest)
 

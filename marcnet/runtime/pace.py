@@ -3,8 +3,9 @@
 import asyncio
 import math
 import select
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from time import monotonic
+from typing import Any
 
 from marcnet.transport.links import Links
 
@@ -12,6 +13,7 @@ _TURN = 0.02  # seconds of stepping before the event loop gets a look in
 _CATCH_UP = 0.25  # an agent that is later than this skips ticks
 
 Step = Callable[[float], bool]  # takes the time; returns whether there is more to do
+Sense = Callable[[], Coroutine[Any, Any, None]]  # comes before each step of an agent with a sensor
 
 
 async def sleep_until(moment: float) -> None:
@@ -21,7 +23,9 @@ async def sleep_until(moment: float) -> None:
         select.select([], [], [], left)
 
 
-async def run_freely(links: Links, step: Step, start: float, rate: float, phase: float) -> None:
+async def run_freely(
+    links: Links, step: Step, start: float, rate: float, phase: float, sense: Sense | None = None
+) -> None:
     """Tick on a fixed grid, so that lateness does not add up to drift."""
     period = 1 / rate
     due, earliest = start + phase * period, 0.0
@@ -31,6 +35,9 @@ async def run_freely(links: Links, step: Step, start: float, rate: float, phase:
         if now - due > _CATCH_UP + period:
             due += math.floor((now - due) * rate) * period
             await asyncio.sleep(0.02)  # after a stall, what the sockets hold is a stale backlog
+            now = monotonic()
+        if sense:
+            await sense()
             now = monotonic()
         links.deliver_all(now)
         if not step(now):
@@ -42,8 +49,17 @@ async def run_freely(links: Links, step: Step, start: float, rate: float, phase:
 class Lockstep:
     """Steps as soon as a round is complete, straight from the callback that completed it."""
 
-    def __init__(self, links: Links, step: Step, start: float, rate: float | None, round: int):
-        self._links, self._step = links, step
+    def __init__(
+        self,
+        links: Links,
+        step: Step,
+        start: float,
+        rate: float | None,
+        round: int,
+        sense: Sense | None = None,
+    ):
+        self._links, self._step, self._sense = links, step, sense
+        self._sensing: asyncio.Task[None] | None = None
         self._period = 1 / rate if rate else 0.0
         self._due = start + self._period * (round + 1)
         self._loop = asyncio.get_running_loop()
@@ -62,6 +78,8 @@ class Lockstep:
                 self._resting = True
                 self._loop.call_later(max(0.0, self._due - now), self._resume)
                 return
+            if self._sense and not self._has_sensed(self._sense):
+                return
             self._due += self._period
             links.deliver_round()
             try:
@@ -69,6 +87,20 @@ class Lockstep:
                     self.done.set_result(None)
             except Exception as error:  # at once, or the next callback would step it again
                 self.done.set_exception(error)
+
+    def _has_sensed(self, sense: Sense) -> bool:
+        """If not, it begins to, and comes back here afterwards."""
+        if self._sensing:
+            self._sensing = None
+            return True
+        self._resting, self._sensing = True, self._loop.create_task(sense())
+        self._sensing.add_done_callback(self._on_sensed)
+        return False
+
+    def _on_sensed(self, task: "asyncio.Task[None]") -> None:
+        if not task.cancelled():
+            task.result()  # the loop's handler ends the agent, if this raises
+            self._resume()
 
     def _resume(self) -> None:
         self._resting = False

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 
 from msgspec.structs import replace
 
-from marcnet.core.plugins import is_batch_safe, is_built_in
+from marcnet.core.plugins import has_hook, is_batch_safe, is_built_in
 from marcnet.core.settings import Role
 from marcnet.simulation.batch_check import NotBatchSafe
 from marcnet.simulation.simulator import BatchRaised, OpenLog, Simulator
@@ -71,6 +71,8 @@ def as_a_program(population: Population) -> Iterator[None]:
 
 def would_batch(topology: Topology, trials: int = 4) -> bool:
     """Whether classes that do not set `batch_safe` give in a batch what they give alone."""
+    if any(has_hook(role, "sense") for role in topology.roles):
+        return False
     copies = [replace(topology, trial=trial) for trial in range(trials)]
     simulator = Simulator(Population(copies, lambda role: True))
     try:

@@ -9,6 +9,7 @@ from marcnet.core.arrays import Array
 from marcnet.core.inbox import Inbox
 from marcnet.core.message import Message
 from marcnet.core.overheard import Overhear, Overheard
+from marcnet.core.senses import ReadDevice
 from marcnet.core.settings import Role
 from marcnet.errors import InputError
 from marcnet.topology.population import Population
@@ -42,13 +43,15 @@ class CheckedBatch(Agent):
         first_round: int = 0,
         counting: bool = True,
         overhear: Overhear | None = None,
+        read_device: ReadDevice | None = None,
     ) -> None:
-        super().__init__(population.config(members), first_round, counting, overhear)
+        super().__init__(population.config(members), first_round, counting, overhear, read_device)
         # Not the first or the last: a law that takes one member's value for all would pass there.
         self._column = max(1, len(members) // 2)
         try:
             config = population.config(members[self._column, ...])
-            self._witness = Agent(config, first_round, False, overhear and self._overheard_alone)
+            alone = overhear and self._overheard_alone, read_device and self._device_alone
+            self._witness = Agent(config, first_round, False, *alone)
         except AgentDied as death:
             raise self._refusal(death) from None
         self._compare(self._state)
@@ -56,6 +59,10 @@ class CheckedBatch(Agent):
     def _overheard_alone(self) -> Overheard:
         assert self.overheard
         return self.overheard.of_member(self._column)
+
+    def _device_alone(self) -> dict[str, Array]:
+        assert self.senses
+        return {name: part[..., self._column] for name, part in self.senses.from_device().items()}
 
     def step(self, time: float, inbox: Inbox | None = None) -> None:
         before, witness = self._state, self._witness
@@ -95,6 +102,8 @@ class CheckedBatch(Agent):
             raise self._difference("`done`")
         if witness.weights is not None or self.weights is not None:
             self._require("weights", witness.weights, self.weights, 1.0)
+        if self.velocity is not None:
+            self._require("`drive`", witness.velocity, self.velocity, 1.0)
         if self._has_metrics:
             self._compare_named("metric", witness.metrics, self.metrics, before)
         alone, batched = witness.message, self.message

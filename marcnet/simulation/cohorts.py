@@ -54,6 +54,7 @@ def form_cohorts(population: Population) -> list[Cohort]:
             np.where(alone, np.arange(len(population)), -1),
             np.where(addressed, population.audience, 0),
             population.degree,
+            population.has_device,
             role_of,
             turns,
             # They overhear whole trials, so those of a batch must be of one size.

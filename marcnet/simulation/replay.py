@@ -161,6 +161,7 @@ class _Player:
         self._names = population.names[self._members.ravel()]
         self.steps = 0
         self._overheard: Packed | None = None  # in the round that is being played
+        self._device: Packed | None = None
 
     @cached_property
     def _counts(self) -> Array:
@@ -175,9 +176,10 @@ class _Player:
     def _create(self, round: int) -> Agent:
         config = self._population.config(self._members)
         overhear = self._overhear if omniscient_faults(config.role) else None
+        read = self._read_device if self._population.has_device[self._members.flat[0]] else None
         if self._members.ndim and not is_built_in(config.role):
-            return CheckedBatch(self._population, self._members, round, overhear=overhear)
-        return Agent(config, round, overhear=overhear)
+            return CheckedBatch(self._population, self._members, round, True, overhear, read)
+        return Agent(config, round, True, overhear, read)
 
     def _own(self, packed: Packed) -> dict[str, Array]:
         return {name: array[..., self._columns] for name, array in unpack(packed).items()}
@@ -188,6 +190,11 @@ class _Player:
         _, names, faulty = self._population.honest_beside(self._members)
         return Overheard.from_arrays(names, faulty, self._own(self._overheard))
 
+    def _read_device(self) -> dict[str, Array]:
+        if self._device is None:
+            raise LookupError("the law reads its device now, but had not by this round of the run")
+        return self._own(self._device)
+
     def play(self, folder: Path | None, life: int) -> Difference | None:
         """Returns the first difference. With a `folder`, it goes on, and logs there."""
         agent, recorder, first, round, time = None, None, None, 0, 0.0
@@ -195,7 +202,7 @@ class _Player:
         try:
             for block, row in self._rows():
                 round, time = int(block.round[row]), float(block.time[row])
-                self._overheard = block.overheard.get(row)
+                self._overheard, self._device = block.overheard.get(row), block.device.get(row)
                 if agent is None:
                     agent = self._create(round)
                     if folder:
@@ -204,6 +211,9 @@ class _Player:
                         recorder = Recorder(path, agents, agent, lambda: self._counts)
                         recorder.note_start(time)
                 else:
+                    if agent.senses and agent.has_sensor:
+                        missing = LookupError("the law has a `sense` now, but had none in the run")
+                        agent.senses.ahead = block.sensed.get(row, missing)
                     agent.step(time, self._inbox(agent, block, row))
                     self.steps += self._members.size
                     if recorder:

@@ -178,15 +178,17 @@ class Simulator:
         population, counting = self.population, self.counting
         is_omniscient = omniscient_faults(cohort.role)
         overhear = partial(self._overhearing.by, cohort.members) if is_omniscient else None
+        has_device = population.has_device[cohort.members.flat[0]]
+        read = partial(self.devices.report, cohort.members) if self.devices and has_device else None
         while not (cohort.agent or cohort.ending):
             try:
                 if cohort in self._checked:
                     cohort.agent = CheckedBatch(
-                        population, cohort.members, round, counting, overhear
+                        population, cohort.members, round, counting, overhear, read
                     )
                 else:
                     cohort.agent = Agent(
-                        population.config(cohort.members), round, counting, overhear
+                        population.config(cohort.members), round, counting, overhear, read
                     )
             except AgentDied as death:
                 self._bury(cohort, str(death), round, time)

@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -58,19 +58,9 @@ class Catalog:
         cls = self.load(reference, key)
         if not (isinstance(cls, type) and issubclass(cls, Behavior)):
             raise InputError(f"{key}: {kind} must be a subclass of marcnet.Behavior")
-        try:
+        with _typed_fields(kind, key):
             check_class(cls, parameters, group == "fault", key)
-            schema = parameter_table(usercode.load(reference))
-            self._find_code(parameters, schema, key)
-            table = validate(parameters, schema, key)
-        except (TypeError, NameError) as error:
-            raise InputError(f"{key}: a typed field of {kind} cannot be used: {error}") from None
-        paths = []
-        for field in msgspec.structs.fields(table):
-            name, value = field.name, getattr(table, field.name)
-            if isinstance(value, Path):
-                parameters[name] = str(self._document.locate(parameters.get(name, str(value))))
-                paths.append(name)
+            paths = self._resolve(parameters, cls, key)
         plugin = Plugin(kind, reference, parameters)
         with _refusal(key):
             behavior = build(plugin, self._context)
@@ -85,6 +75,38 @@ class Catalog:
         if size is not None:
             self.state_sizes.setdefault(size, key)
         return plugin
+
+    def parameters(self, cls: type, given: dict[str, Any], key: str) -> dict[str, Any]:
+        """Those of a device's plug-in, checked and with their files and code found."""
+        parameters = dict(given)
+        with _typed_fields(cls.__name__, key):
+            for name in self._resolve(parameters, cls, key) if given else ():
+                if name in given:
+                    self._existing(Path(parameters[name]), f"{key}.{name}")
+        return {name: parameters[name] for name in given}
+
+    def _resolve(self, parameters: dict[str, Any], cls: type, key: str) -> list[str]:
+        """Validate them, and make their paths and code absolute. Returns the names of the paths."""
+        schema, paths = parameter_table(cls), []
+        self._find_code(parameters, schema, key)
+        table = validate(parameters, schema, key)
+        for field in msgspec.structs.fields(table):
+            name, value = field.name, getattr(table, field.name)
+            if isinstance(value, Path):
+                parameters[name] = str(self._document.locate(parameters.get(name, str(value))))
+                paths.append(name)
+        return paths
+
+    def has_hook(self, choice: Any, hook: str) -> bool:
+        """Of a behavior that is not checked yet. Whatever is wrong with it is reported later."""
+        with suppress(InputError):
+            if isinstance(kind := as_table(choice).get("kind"), str):
+                reference = (
+                    self.reference(kind, "") if ":" in kind else _look_up(kind, "behavior", "")
+                )
+                cls = self.load(reference, "")
+                return isinstance(cls, type) and issubclass(cls, Behavior) and overrides(cls, hook)
+        return False
 
     def _find_code(self, parameters: dict[str, Any], table: Any, key: str) -> None:
         for field in msgspec.structs.fields(table):
@@ -150,6 +172,14 @@ class Catalog:
             raise InputError(
                 f"{key}: {source} does not import{where}: {type(error).__name__}: {error}"
             ) from error
+
+
+@contextmanager
+def _typed_fields(kind: str, key: str) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, NameError) as error:
+        raise InputError(f"{key}: a typed field of {kind} cannot be used: {error}") from None
 
 
 @contextmanager

@@ -40,6 +40,13 @@ class DeviceEvent(NamedTuple):
     reason: str
 
 
+class Resolver(Protocol):
+    """Finds the user's code and files that a device's table names, so that they go to hosts."""
+
+    def reference(self, text: str, key: str) -> str: ...
+    def parameters(self, cls: type, given: dict[str, Any], key: str) -> dict[str, Any]: ...
+
+
 class Simulated(Protocol):
     """All the devices of a population, in virtual time."""
 
@@ -48,6 +55,9 @@ class Simulated(Protocol):
     def readings(self, members: Array) -> Mapping[str, Any]: ...
     def metrics(self) -> Mapping[str, Array]: ...
 
+    def report(self, members: Array) -> Mapping[str, Array]:
+        """What a law may read: `pose`, the `speed` of the default drive, each `telemetry.NAME`."""
+
 
 class Attached(Protocol):
     """One real device, in its agent's process."""
@@ -55,6 +65,12 @@ class Attached(Protocol):
     def follow(self, agent: Agent) -> None: ...
     def readings(self) -> Mapping[str, Any]: ...
     def hold(self) -> None: ...
+
+    def report(self) -> Mapping[str, Array] | None:
+        """As in simulation, or None until the first is known."""
+
+    def wait_for(self, hook: str | None) -> None:
+        """The agent waits for this hook, which is then the cause if its commands go stale."""
 
     def events(self) -> list[DeviceEvent]:
         """Those since the last call, for the agent's log."""
@@ -78,13 +94,13 @@ class Operating(Protocol):
 class Devices(Protocol):
     """The devices of one topology, from which the class is made."""
 
-    run_defaults: ClassVar[Mapping[str, Any]]  # for the `[run]` table
+    run_defaults: ClassVar[Mapping[str, Any]]  # for `[run]`, unless a behavior has its own `drive`
     sampled: ClassVar[tuple[str, ...]]  # readings that a view must not average
     labels: ClassVar[Mapping[str, str]]  # for the others, in figures
 
     @staticmethod
-    def read(table: dict[str, Any], key: str, resolve: Callable[[str, str], str]) -> dict[str, Any]:
-        """Validate the shared table or an agent's. `resolve` takes a reference to user's code."""
+    def read(table: dict[str, Any], key: str, resolver: Resolver) -> dict[str, Any]:
+        """Validate the shared table or an agent's."""
 
     def check(self) -> None:
         """Refuse devices that do not fit the rest of the topology."""
@@ -111,6 +127,16 @@ class Devices(Protocol):
 
     def views(self) -> Any:
         """What they add to figures and to the page: a `views.devices.DeviceViews`."""
+
+
+def inherit(usual: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """An agent's table over that of `defaults`. Parameters without a `kind` add to the usual."""
+    merged = {**usual, **own}
+    for key in usual.keys() & own.keys():
+        if isinstance(own[key], dict) and "kind" not in own[key]:
+            plugin = usual[key] if isinstance(usual[key], dict) else {"kind": usual[key]}
+            merged[key] = plugin | own[key]
+    return merged
 
 
 @cache

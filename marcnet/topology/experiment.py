@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from marcnet import usercode
 from marcnet.core.arrays import Array
+from marcnet.core.context import Context
 from marcnet.core.randomness import derive, trial_keys
 from marcnet.core.settings import LinkEffects, Role, RunSettings
 from marcnet.errors import InputError, check_utf8
@@ -78,7 +79,7 @@ class Experiment:
             self.file = validate(self.document.tables, with_tables(FileTable, *shared), "")
             self.seed = secrets.randbelow(2**31) if self.file.seed is None else self.file.seed
             self._device = kind = _device_kind(self.file)
-            usual = devices.device_class(kind).run_defaults if kind else {}
+            usual = devices.device_class(kind).run_defaults if kind and not self._drives() else {}
             self.run = _run_settings({**usual, **self.file.run})
             self._graph_table = validate(self.file.graph, GraphTable, "graph")
             self._events = read_events(self.file.events, self.run)
@@ -93,6 +94,14 @@ class Experiment:
     def redrawn(self) -> bool:
         """Whether each trial has a graph and a placement of faults of its own."""
         return self._graph_table.redraw
+
+    def _drives(self) -> bool:
+        """Whether some behavior has its own `drive`. Their context depends on the answer."""
+        catalog = Catalog(self.document, Context())
+        tables = (
+            t for t in (self.file.defaults, *self.file.agents.values()) if isinstance(t, dict)
+        )
+        return any(catalog.has_hook(table.get("behavior"), "drive") for table in tables)
 
     def _read_agents(self) -> None:
         """Entry 0 of `_roles`, `_starts` and `_sites` is the default; then one for each table."""
@@ -150,11 +159,11 @@ class Experiment:
     def _read_devices(self, own: dict[str, Raw]) -> None:
         """An agent's device takes each key from its own table, or else from that of `defaults`."""
         if kind := self._device:
-            read, resolve = devices.device_class(kind).read, self._catalog.reference
-            self._shared_device = read(getattr(self.file, f"{kind}s") or {}, f"{kind}s", resolve)
+            read, catalog = devices.device_class(kind).read, self._catalog
+            self._shared_device = read(getattr(self.file, f"{kind}s") or {}, f"{kind}s", catalog)
             usual = self.file.defaults.get(kind)
             self._own_devices = [
-                read((usual or {}) | table.get(kind, {}), f"{key}.{kind}", resolve)
+                read(devices.inherit(usual or {}, table.get(kind, {})), f"{key}.{kind}", catalog)
                 if usual is not None or kind in table
                 else None
                 for key, table in own.items()

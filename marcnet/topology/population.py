@@ -95,6 +95,12 @@ class Population:
         classes = [usercode.load(plugin.reference) for plugin in role.plugins]
         return not self.batched(role) or any(cls.addresses_receivers for cls in classes)
 
+    @cached_property
+    def has_device(self) -> Array:
+        if not self.topologies[0].devices:
+            return np.zeros(len(self), bool)
+        return np.concatenate([np.isin(t.names, t.device_agents) for t in self.topologies])
+
     def _per_member(self, by_role: list[Any]) -> Array:
         values: Array = np.array(by_role)[self.role_of]
         return values

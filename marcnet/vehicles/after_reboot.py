@@ -18,7 +18,7 @@ from marcnet.vehicles.settings import Car
 from marcnet.vehicles.spawn import pack_config, read_config
 from marcnet.vehicles.station.halt import zero_board
 
-_PORT_SECONDS = 20.0  # a USB port may appear later than the user's units start
+_PORT_SECONDS = 20.0  # a USB port or a network may appear later than the user's units start
 _UNIT = """[Unit]
 Description=marcnet: stop the motor boards of a run that a reboot cut short
 Before=marcnet.service
@@ -39,7 +39,7 @@ def _paths(name: str) -> tuple[Path, Path, Path]:
 
 @contextmanager
 def zeroed_after_reboot(cars: list[Car]) -> Iterator[None]:
-    ports = "\0".join(sorted(str(car.port) for car in cars))
+    ports = "\0".join(sorted(car.port or car.robot for car in cars))
     name = f"marcnet-halt-{hashlib.sha256(os.fsencode(ports)).hexdigest()[:8]}"
     config, unit, link = _paths(name)
     python = os.path.relpath(Path(sys.prefix).resolve() / "bin/python", Path.home().resolve())
@@ -72,10 +72,10 @@ def main() -> None:
     config = Path(sys.argv[1])
     cars = read_config(list[Car], config.read_bytes())
     deadline = time.monotonic() + _PORT_SECONDS
-    while failed := {car: error for car in cars if (error := zero_board(car))}:
+    while failed := [(car, error) for car in cars if (error := zero_board(car))]:
         if time.monotonic() > deadline:
-            sys.exit("\n".join(failed.values()))
-        cars = list(failed)
+            sys.exit("\n".join(error for _, error in failed))
+        cars = [car for car, _ in failed]
         time.sleep(0.2)
     _remove(config.name)
 

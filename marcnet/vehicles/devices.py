@@ -5,20 +5,23 @@ Each method imports what it needs, so that reading a topology loads no socket or
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
 
+from marcnet import usercode
+from marcnet.core.plugins import overrides
+from marcnet.core.settings import Role
 from marcnet.errors import InputError
-from marcnet.topology.devices import Attached, ByAgent, Operating, Simulated
+from marcnet.topology.devices import Attached, ByAgent, Operating, Resolver, Simulated
 from marcnet.topology.resolved import Topology
 from marcnet.topology.schema import validate
-from marcnet.usercode import plugin_file
-from marcnet.vehicles.boards import board_for
-from marcnet.vehicles.settings import READINGS, Car, Cars, check_fleet, settings_of
+from marcnet.vehicles.boards import board_class
+from marcnet.vehicles.checks import check_fleet
+from marcnet.vehicles.settings import READINGS, Car, Cars, Choice, settings_of, split
 
 if TYPE_CHECKING:
     from marcnet.topology.population import Population
@@ -36,24 +39,32 @@ class CarDevices:
         self._cars, self._own = settings_of(topology)
 
     @staticmethod
-    def read(table: dict[str, Any], key: str, resolve: Callable[[str, str], str]) -> dict[str, Any]:
+    def read(table: dict[str, Any], key: str, resolver: Resolver) -> dict[str, Any]:
         settings: Any = validate(table, Cars if key == "cars" else Car, key)
         plain: dict[str, Any] = msgspec.to_builtins(settings)
-        if plugin_file(plain.get("board", "")):
-            plain["board"] = resolve(plain["board"], f"{key}.board")
+        if key != "cars":
+            plain["board"] = _read_board(plain["board"], f"{key}.board", resolver)
+        elif plain["tracker"]:
+            from marcnet.vehicles.tracking.feeds import read_tracker
+
+            plain |= read_tracker(plain["tracker"], resolver)
         return plain
 
     def check(self) -> None:
         topology, cars = self._topology, self._cars
         if not self._own:
             raise InputError("cars: no agent has a car; add `car = {}` under [defaults]")
-        if topology.size != 1 or not topology.run.circle:
-            raise InputError("cars: a car's state is one heading; remove run.space and other sizes")
         check_fleet(cars, self._own)
+        is_heading = topology.size == 1 and topology.run.circle
         slowest = 2 / cars.stale_after
-        for name, car in self._own.items():
+        for name in self._own:
             agent = topology.graph.index[name]
-            board_for(name, cars, car)
+            if not (is_heading or _drives(topology.role(agent))):
+                raise InputError(
+                    f"agents.{name}: {topology.role(agent).behavior.kind} has no `drive`, so its "
+                    'state must be one heading, with run.space = "circle"; set that and remove '
+                    "other sizes, or give it a method drive(self, state)"
+                )
             if (topology.role(agent).rate or 0) < slowest:
                 raise InputError(
                     f"agents.{name}.rate: a car stops when its commands go stale; set run.rate to "
@@ -95,7 +106,7 @@ class CarDevices:
         """Write zero to each board, unless another program has it."""
         from marcnet.vehicles.station.halt import zero_board
 
-        for name in self._own.keys() & names:
+        for name in () if self._cars.emulated else self._own.keys() & names:
             zero_board(self._own[name])
 
     def ports(self, names: list[str]) -> list[str]:
@@ -105,3 +116,21 @@ class CarDevices:
         from marcnet.vehicles.views.arena import CarViews
 
         return CarViews(self._cars)
+
+
+def _drives(role: Role) -> bool:
+    """Whether it has a `drive` in every round."""
+    phases = tuple(p for p in role.phases if overrides(usercode.load(p.fault.reference), "drive"))
+    always = len(phases) == len(role.phases) and role.always_faulty
+    return always or overrides(usercode.load(role.behavior.reference), "drive")
+
+
+def _read_board(choice: Choice, key: str, resolver: Resolver) -> Choice:
+    kind, parameters = split(choice)
+    if ":" in kind or kind.endswith(".py"):
+        kind = resolver.reference(kind, key)
+    try:
+        cls = board_class(kind)
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from None
+    return {"kind": kind, **resolver.parameters(cls, parameters, key)} if parameters else kind

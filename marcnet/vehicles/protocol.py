@@ -12,9 +12,10 @@ from msgspec import Struct, field
 from marcnet.transport.curve import Credentials
 from marcnet.vehicles.boards import Telemetry
 from marcnet.vehicles.settings import Car, Cars
-from marcnet.vehicles.tracking.natnet import Pose
+from marcnet.vehicles.tracking.pose import Pose
 
 STOPPED, DISARMED = "stopped", "disarmed"  # the holds that others than a guard tell apart
+NO_OPERATOR = "no heartbeat from the operator"
 
 
 class GuardEndpoint(Struct, frozen=True):
@@ -56,6 +57,7 @@ class Heartbeat(Struct, frozen=True, tag=True):
     halted: bool = False  # a stop is in force, which may not have reached this guard directly
     number: int = 0  # rises with each
     playback: bool = False  # the tracker is playing a recording
+    tracker_is_silent: bool = False  # which explains a pose that goes stale
 
 
 class Order(Struct, frozen=True, tag=True):

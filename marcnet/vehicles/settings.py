@@ -1,7 +1,8 @@
 """A topology file's `[cars]` table and each agent's `car`. Units are metres, seconds, radians."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Literal
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Meta, Struct, convert
 
@@ -17,6 +18,30 @@ READINGS = ("car.x", "car.y", "car.yaw", "car.limited")  # logged beside the met
 Coordinate = Annotated[float, Meta(ge=-1000, le=1000)]
 Length = Annotated[float, Meta(gt=0, le=10)]
 Speed = Annotated[float, Meta(gt=0, le=3.5)]
+Text = Annotated[str, Meta(min_length=1)]
+Choice = Text | dict[str, Any]  # a plug-in's name, or a table with that as `kind` and parameters
+
+
+def split(choice: Choice) -> tuple[str, dict[str, Any]]:
+    """Its kind and its parameters."""
+    parameters = {"kind": choice} if isinstance(choice, str) else dict(choice)
+    return parameters.pop("kind"), parameters
+
+
+def short_name(choice: Choice) -> str:
+    return split(choice)[0].rpartition(":")[2]
+
+
+def _check_kind(choice: Choice | None, key: str) -> None:
+    if isinstance(choice, dict) and not isinstance(choice.get("kind"), str):
+        raise InputError(f'{key} needs a kind, as in {{ kind = "file.py:Class" }}')
+
+
+class Odometry(Struct, frozen=True, forbid_unknown_fields=True):
+    """The parameters of `tracker = "odometry"`."""
+
+    margin: Annotated[float, Meta(ge=0.1, le=10)] = 0.5
+    drift: Annotated[float, Meta(ge=0.001, le=1)] = 0.03
 
 
 class Arena(Struct, frozen=True, forbid_unknown_fields=True):
@@ -32,13 +57,14 @@ class Cars(Struct, frozen=True, forbid_unknown_fields=True):
     speed: Speed = 0.2
     max_speed: Speed = 0.5
     acceleration: Annotated[float, Meta(ge=0.05, le=20)] = 1.0
+    turn_rate: Annotated[float, Meta(ge=0.1, le=5)] = 2.0
     arena: Arena | None = None
     diameter: Length = 0.32
     separation: Length = 0.5
     timeout: Annotated[float, Meta(ge=0.15, le=5)] = 0.3
     directions: Annotated[int, Meta(ge=0, le=3600)] = 0
     speed_step: Annotated[float, Meta(ge=0, le=3.5)] = 0.0
-    tracker: Annotated[str, Meta(min_length=1)] | None = None
+    tracker: Choice | None = None
     tracker_port: Annotated[int, Meta(ge=1, le=65535)] = 1510
     up: Literal["y", "z"] = "y"
     raised: bool = False
@@ -46,6 +72,7 @@ class Cars(Struct, frozen=True, forbid_unknown_fields=True):
     slip: Annotated[float, Meta(ge=0, le=0.3)] = 0.05
 
     def __post_init__(self) -> None:
+        _check_kind(self.tracker, "tracker")
         if self.speed > self.max_speed:
             raise InputError(
                 f"speed {self.speed} m/s is over max_speed {self.max_speed}; "
@@ -72,6 +99,22 @@ class Cars(Struct, frozen=True, forbid_unknown_fields=True):
         return self.tracker is None
 
     @property
+    def odometry(self) -> Odometry | None:
+        if isinstance(self.tracker, dict) and self.tracker["kind"] == "odometry":
+            return Odometry(**split(self.tracker)[1])
+        return None
+
+    @property
+    def margin(self) -> float:
+        """How far a car may be from its pose, beyond the usual error of a tracker."""
+        return odometry.margin if (odometry := self.odometry) else 0.0
+
+    @property
+    def blind_seconds(self) -> float:
+        """For how long a car may go on as it was, before it brakes."""
+        return self.timeout + self.lag
+
+    @property
     def floor(self) -> Arena:
         """The arena. Only cars that are not real may leave it unstated."""
         return self.arena or Arena((-10.0, 10.0), (-10.0, 10.0))
@@ -90,39 +133,48 @@ class Cars(Struct, frozen=True, forbid_unknown_fields=True):
 class Car(Struct, frozen=True, forbid_unknown_fields=True):
     """One agent's car."""
 
-    board: str = "yahboom"
-    port: Annotated[str, Meta(min_length=1)] | None = None
-    body: Annotated[int, Meta(ge=0, le=2**31 - 1)] | None = None
+    board: Choice = "yahboom"
+    port: Text | None = None
+    body: Annotated[int, Meta(ge=0, le=2**31 - 1)] | Text | None = None
     yaw_offset: Annotated[float, Meta(ge=-6.3, le=6.3)] = 0.0
     min_volts: Annotated[float, Meta(ge=0, le=100)] | None = None
     warmup: Annotated[float, Meta(ge=0, le=120)] | None = None
     start: tuple[Coordinate, Coordinate, Annotated[float, Meta(ge=-6.3, le=6.3)]] | None = None
     motor_type: Annotated[int, Meta(ge=0, le=3)] | None = None
+    kinematics: Literal["mecanum", "differential"] = "mecanum"
+    host_packages: bool | Text = False
+
+    def __post_init__(self) -> None:
+        _check_kind(self.board, "board")
+
+    @property
+    def differential(self) -> bool:
+        return self.kinematics == "differential"
+
+    @property
+    def make(self) -> str:
+        return short_name(self.board)
+
+    @property
+    def place(self) -> str:
+        """Where its board is, for messages."""
+        given = ", ".join(
+            f"{key} = {value!r}" for key, value in sorted(split(self.board)[1].items())
+        )
+        return f"on {self.port}" if self.port else f"with {given or 'no parameters'}"
+
+    @property
+    def robot(self) -> str:
+        """What tells a real car from the others of its machine, whichever file names it."""
+        return os.path.realpath(self.port) if self.port else f"{self.make} {self.place}"
+
+
+def state_folder() -> Path:
+    """Where this user's runs note the cars that they have."""
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "marcnet")
 
 
 def settings_of(topology: "Topology") -> tuple[Cars, dict[str, Car]]:
     """The `[cars]` table, and each agent's car by name."""
     assert topology.devices
     return convert(topology.devices.shared, Cars), convert(topology.devices.own, dict[str, Car])
-
-
-def check_fleet(cars: Cars, fleet: Mapping[str, Car]) -> None:
-    """Refuse cars, given by agent name, that are partly real or that share a rigid body."""
-    owners: dict[int, str] = {}
-    for name, car in fleet.items():
-        key = f"agents.{name}.car"
-        if cars.emulated and car.port is not None:
-            raise InputError(
-                f"{key} has a port, but cars.tracker is not set: give the address of the "
-                "Motive computer, or remove every port to emulate the cars"
-            )
-        if not cars.emulated and (car.port is None or car.body is None):
-            raise InputError(
-                f"{key} needs a port and a body (its streaming ID in Motive), since "
-                "cars.tracker is set; remove the tracker to emulate the cars"
-            )
-        if car.body is not None and owners.setdefault(car.body, name) != name:
-            raise InputError(
-                f"{key} and agents.{owners[car.body]}.car both have body = {car.body}; "
-                "each car needs a rigid body of its own"
-            )

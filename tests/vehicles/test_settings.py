@@ -4,7 +4,8 @@ import msgspec
 import pytest
 
 from marcnet.errors import InputError
-from marcnet.vehicles.settings import Car, Cars, check_fleet
+from marcnet.vehicles.checks import check_fleet
+from marcnet.vehicles.settings import Car, Cars
 
 REAL = "tracker = '127.0.0.1'\narena = { x = [-2, 2], y = [-2, 2] }"
 

@@ -1,12 +1,14 @@
-"""What a motor-board driver is: a codec that touches no port and no clock."""
+"""What a motor-board driver is: a codec for a serial port, or a class with its own I/O."""
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Annotated, ClassVar
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-Velocity = tuple[float, float, float]  # forward and left in m/s, counter-clockwise in rad/s
+from marcnet.vehicles.boards.firmware import Firmware
+from marcnet.vehicles.boards.firmware import Velocity as Velocity
+
 ZERO = (0.0, 0.0, 0.0)
 
 
@@ -21,27 +23,58 @@ class Telemetry(Struct, frozen=True):
     imu: tuple[float, ...] | None = None  # three accelerations, then three rates
 
 
-class Board(ABC):
-    """Subclass this for a board of your own, and name it as `board = "file.py:Class"`."""
+class Board:
+    """Subclass this for a board of your own, and name it as `board = "file.py:Class"`.
 
-    baud: int = 115200
-    greeting: bytes = b""  # sent until the board answers, and once more when it does
-    min_volts: float | None = None  # None: from its battery's cells. 0: it reports no battery
-    max_volts: float = math.inf
-    top_speed: float = 1.0  # the most that it can do in every direction, in m/s
-    top_acceleration: float = math.inf  # in m/s², if its firmware ramps every command
-    boot_seconds: float = 20.0  # for its first answer
-    when_silent: str = "check its power switch and its cable"  # these two are advice to the user
-    when_disabled: str = "check its motor switch"
-    warmup: float = 0.0  # seconds after power-on in which it may ignore commands
+    Typed class attributes are parameters. For a serial port, define `command` and `feed`.
+    For anything else, define `open`, `send` and `receive`, and set `shareable` or `stops_after`.
+    """
 
-    @abstractmethod
+    baud: Annotated[int, Meta(ge=1, le=10**8)] = 115200
+    greeting = b""  # sent until the board answers, and once more when it does
+    min_volts: ClassVar[float | None] = None  # None: from its battery's cells. 0: it reports none
+    max_volts = math.inf
+    top_speed = 1.0  # the most that it can do in every direction, in m/s
+    top_acceleration = math.inf  # in m/s², if its firmware ramps every command
+    sideways = True  # otherwise it ignores vy, and its car must be differential
+    boot_seconds = 20.0  # for its first answer
+    when_silent = "check its power switch and its cable"  # these two are advice to the user
+    when_disabled = "check its motor switch"
+    warmup = 0.0  # seconds after power-on in which it may ignore commands
+    firmware: ClassVar[type[Firmware] | None] = None  # for emulated runs
+
+    # With its own I/O, a board must offer one of these.
+    shareable = False  # the robot obeys two processes that have it open at once
+    stops_after: ClassVar[float | None] = None  # seconds of silence that make the robot stop
+
+    def validate(self) -> None:
+        """Check the parameters. Raising `ValueError` refuses the run."""
+
     def command(self, vx: float, vy: float, wz: float) -> bytes:
         """The bytes that set this body velocity. All zeros must stop the wheels."""
+        raise NotImplementedError
 
-    @abstractmethod
     def feed(self, data: bytes) -> list[Telemetry]:
         """Take the next bytes read, cut anywhere; give one report for each frame they complete."""
+        raise NotImplementedError
+
+    def open(self) -> None:
+        """Connect. Import here what only the robot's host has."""
+
+    def send(self, vx: float, vy: float, wz: float) -> None:
+        """Set this body velocity, without waiting. All zeros must stop the wheels."""
+        raise NotImplementedError
+
+    def receive(self) -> Iterable[Telemetry]:
+        """Reports that have come. It is called until it has none, or raises BlockingIOError."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Release what `open` took."""
+
+    @classmethod
+    def has_own_io(cls) -> bool:
+        return cls.command is Board.command
 
 
 class Framer:

@@ -10,7 +10,7 @@ from pathlib import Path
 import serial
 
 from marcnet.errors import RunError
-from marcnet.vehicles.boards.board import ZERO, Board, Velocity
+from marcnet.vehicles.boards.board import ZERO, Board, Telemetry, Velocity
 
 PSEUDO_TERMINAL = re.compile(r"/dev/(pts/|ttys)\d+")
 ADVICE = {
@@ -82,6 +82,12 @@ class Port:
             raise RunError(f"the board on {self._path} no longer takes commands") from None
         except OSError as error:
             raise self._unplugged(error) from None
+
+    def reports(self) -> list[Telemetry]:
+        return self._board.feed(self.read())
+
+    def greet(self) -> None:
+        self.write(self._board.greeting)
 
     def drive(self, velocity: Velocity) -> None:
         self.write(self._encode(velocity))

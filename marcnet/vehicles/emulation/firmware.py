@@ -2,29 +2,12 @@
 
 import math
 import struct
-from abc import ABC, abstractmethod
 
 import numpy as np
 
-from marcnet.vehicles.boards import hiwonder, wheeltec, yahboom
+from marcnet.vehicles.boards import Firmware, hiwonder, wheeltec, yahboom
 from marcnet.vehicles.boards.board import ZERO, Velocity, thousandths
 from marcnet.vehicles.motion.model import BODY, WHEELS
-
-
-class Firmware(ABC):
-    volts = 12.0
-
-    @abstractmethod
-    def feed(self, data: bytes) -> list[Velocity]:
-        """The velocity commands that these bytes complete."""
-
-    @abstractmethod
-    def report(self, odometry: Velocity) -> bytes:
-        """One round of telemetry."""
-
-    @abstractmethod
-    def drive(self, command: Velocity, dt: float) -> Velocity:
-        """What the motors do for the next `dt`, under the last command."""
 
 
 class YahboomFirmware(Firmware):

@@ -1,4 +1,7 @@
-"""A mecanum car whose wheels follow their commands with a lag, and slip."""
+"""A car whose wheels follow their commands with a lag, and slip.
+
+A differential car is a mecanum one whose wheels have no rollers: it steers by its two sides.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -17,7 +20,7 @@ WHEELS: Array = np.array([[1, -1, -LEVER], [1, 1, -LEVER], [1, 1, LEVER], [1, -1
 BODY = np.linalg.pinv(WHEELS).astype(float)
 
 
-class Mecanum:
+class CarModel:
     """Cars on a floor. `poses` holds x, y and yaw, with shape (cars, 3) or (cars, 3, trials)."""
 
     def __init__(
@@ -30,21 +33,29 @@ class Mecanum:
         self.poses: Array = poses if np.ndim(trials) else poses[..., 0]
         self._grip = grip if np.ndim(trials) else grip[..., 0]
         self._lag = cars.lag
+        self._differential = np.flatnonzero([car.differential for car in fleet.values()])
         self._rims = np.zeros_like(self._grip)
 
     @property
     def odometry(self) -> Array:
         """Body velocities as the wheels' encoders would have them, blind to slip."""
-        return _apply(BODY, self._rims)
+        return self._possible(_apply(BODY, self._rims))
 
     def advance(self, commands: Array, dt: float) -> None:
         """Drive for `dt` under body velocity commands, which are shaped like `poses`."""
-        self._rims += (_apply(WHEELS, commands) - self._rims) * -math.expm1(-dt / self._lag)
-        body = _apply(BODY, self._rims * self._grip)
+        wanted = _apply(WHEELS, self._possible(commands))
+        self._rims += (wanted - self._rims) * -math.expm1(-dt / self._lag)
+        body = self._possible(_apply(BODY, self._rims * self._grip))
         yaw = self.poses[:, 2]
         position = self.poses[:, :2] + dt * rotate(body[:, :2], yaw)
         yaw = wrap(yaw + dt * body[:, 2])
         self.poses = np.concatenate([position, yaw[:, None]], axis=1)
+
+    def _possible(self, velocities: Array) -> Array:
+        if len(self._differential):
+            velocities = velocities.copy()
+            velocities[self._differential, 1] = 0.0
+        return velocities
 
 
 def _apply(matrix: Array, vectors: Array) -> Array:

@@ -4,9 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from marcnet.vehicles.motion.limits import Array, body_commands, other_positions, steer
-from marcnet.vehicles.motion.model import Mecanum
+from marcnet.vehicles.motion.limits import Array, Mask, other_positions
+from marcnet.vehicles.motion.model import CarModel
 from marcnet.vehicles.motion.score import Score
+from marcnet.vehicles.motion.steering import Steering
 from marcnet.vehicles.settings import TICK, Car, Cars
 
 
@@ -23,20 +24,28 @@ class SimulatedCars:
         seed: int,
         trials: int | Sequence[int] = 0,
     ) -> None:
-        self._cars = cars
-        self._model = Mecanum(cars, fleet, seed, trials)
+        self._model = CarModel(cars, fleet, seed, trials)
         self._score = Score(cars, [name in honest for name in fleet], tolerance, self.poses[:, :2])
-        self._velocity = np.zeros_like(self.poses[:, :2])
+        self._steering = Steering(cars, [c.differential for c in fleet.values()], np.shape(trials))
         self._owed = 0.0
-        self.limited = np.ones_like(self.poses[:, 0], dtype=bool)
 
     @property
     def poses(self) -> Array:
         """x, y and yaw: (cars, 3, …)."""
         return self._model.poses
 
-    def advance(self, headings: Array, dt: float) -> Array:
-        """Follow `headings` (cars, …) for `dt`, and give the poses. NaN stops a car.
+    @property
+    def odometry(self) -> Array:
+        return self._model.odometry
+
+    @property
+    def limited(self) -> Mask:
+        return self._steering.limited
+
+    def advance(
+        self, headings: Array, dt: float, speeds: Array | None = None, turns: Array | None = None
+    ) -> Array:
+        """Follow these, as `Steering.steer` takes them, for `dt`, and give the poses.
 
         The wheels are commanded once a tick, as a guard does, whatever the agents' rate.
         """
@@ -44,10 +53,8 @@ class SimulatedCars:
         while self._owed >= TICK - 1e-9:
             self._owed -= TICK
             others = other_positions(self.poses[:, :2])
-            self._velocity, self.limited = steer(
-                self._cars, headings, self.poses, others, self._velocity, TICK
-            )
-            self._model.advance(body_commands(self._velocity, self.poses), TICK)
+            commands = self._steering.steer(headings, self.poses, others, TICK, speeds, turns)
+            self._model.advance(commands, TICK)
             self._score.update(self.poses[:, :2], headings, self.limited, TICK)
         return self.poses
 

@@ -4,7 +4,7 @@ import os
 import signal
 import socket
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import msgspec
 import zmq
@@ -12,9 +12,10 @@ import zmq
 from marcnet.errors import RunError
 from marcnet.vehicles import protocol
 from marcnet.vehicles.boards import Board, board_for
+from marcnet.vehicles.boards.own_io import OwnIO
 from marcnet.vehicles.boards.port import Port
 from marcnet.vehicles.connections import Server
-from marcnet.vehicles.safety.link import COMMAND, GuardConfig, drain, post
+from marcnet.vehicles.safety.link import Command, GuardConfig, drain, post
 from marcnet.vehicles.safety.rules import Rules
 from marcnet.vehicles.settings import TICK
 from marcnet.vehicles.spawn import read_config
@@ -23,8 +24,10 @@ GREET_EVERY = 0.25
 
 
 class Guard:
-    def __init__(self, config: GuardConfig, board: Board, port: Port, link: socket.socket) -> None:
-        self._config, self._board, self._port, self._link = config, board, port, link
+    def __init__(
+        self, config: GuardConfig, board: Board, port: Port | OwnIO, link: socket.socket
+    ) -> None:
+        self._config, self._port, self._link = config, port, link
         self._rules = Rules(config.plan, board, time.monotonic())
         self._greeted = 0.0
         self._ending = False
@@ -54,16 +57,16 @@ class Guard:
 
     def _tick(self) -> None:
         for command in drain(self._link)[-1:]:
-            self._rules.command(*COMMAND.unpack(command))
+            self._rules.command(msgspec.msgpack.decode(command, type=Command))
         health = self._rules.board
         was_mute = health.answered is None
-        for telemetry in self._board.feed(self._port.read()):
-            health.report(telemetry, time.monotonic())
+        for telemetry in self._port.reports():
+            self._rules.report(telemetry, time.monotonic())
         now = time.monotonic()
         # Also at its first answer: a board that talks unasked may have missed all the others.
         if was_mute and (health.answered or now - self._greeted > GREET_EVERY):
             self._greeted = now
-            self._port.write(self._board.greeting)
+            self._port.greet()
         self._port.drive(self._rules.tick(now))
 
     def _end(self, *_: object) -> None:
@@ -74,9 +77,14 @@ def main() -> None:
     config = read_config(GuardConfig)
     link = socket.socket(fileno=config.link)
     board = board_for(config.plan.name, config.plan.cars, config.plan.car)
-    port = Port(config.port, str(config.plan.car.port), board, config.tally)
     try:
-        with closing(Server(config.plan.endpoint)) as server:
+        with ExitStack() as cleanup:
+            port: Port | OwnIO
+            if config.serial:
+                port = Port(config.serial[0], str(config.plan.car.port), board, config.serial[1])
+            else:
+                port = cleanup.enter_context(closing(OwnIO(board)))
+            server = cleanup.enter_context(closing(Server(config.plan.endpoint)))
             try:
                 Guard(config, board, port, link).run(server)
             finally:
@@ -84,6 +92,7 @@ def main() -> None:
     except (RunError, zmq.ZMQError) as error:
         last_words = protocol.Status(time.monotonic(), "failed", "failed", error=str(error))
         post(link, msgspec.msgpack.encode(last_words))
+    os._exit(0)  # a board's library may have left threads
 
 
 if __name__ == "__main__":

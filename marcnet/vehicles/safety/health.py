@@ -31,13 +31,13 @@ class BoardHealth:
         car, fault = self._car, self._battery_fault()
         if self.answered is None and now - self._started > self._board.boot_seconds:
             raise RunError(
-                f"no {car.board} board answers on {car.port}; {self._board.when_silent}. "
+                f"no {car.make} board answers {car.place}; {self._board.when_silent}. "
                 "Does `board` name the right make?"
             )
         if self.answered is not None and now - self.answered > SILENCE_SECONDS:
             last = f" ({fault})" if fault else ""
             raise RunError(
-                f"the board on {car.port} has gone silent{last}; {self._board.when_silent}"
+                f"the board {car.place} has gone silent{last}; {self._board.when_silent}"
             )
         if not (fault and armed):
             self._charged = now
@@ -47,7 +47,7 @@ class BoardHealth:
     def unready(self, now: float, armed: bool) -> str | None:
         """Why the car may not drive for now."""
         if self.answered is None:
-            return f"the {self._car.board} board on {self._car.port} has not answered"
+            return f"the {self._car.make} board {self._car.place} has not answered"
         if now < self._warm_at:
             return "the board may still be in its power-on self-test"
         if self.telemetry.disabled:

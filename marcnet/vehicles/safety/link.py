@@ -1,14 +1,22 @@
 """The datagram socket pair between an agent and its guard. Neither ever waits for the other."""
 
+import math
 import socket
-import struct
 from contextlib import suppress
 
 from msgspec import Struct
 
 from marcnet.vehicles.protocol import Plan
 
-COMMAND = struct.Struct("dd")  # a heading, and the monotonic time at which the agent chose it
+
+class Command(Struct, frozen=True, array_like=True):
+    """What the agent wants, as `Steering.steer` takes it."""
+
+    heading: float = math.nan
+    issued: float = -math.inf  # by the monotonic clock
+    speed: float = math.inf  # the fleet's
+    turn: float = 0.0
+    waiting_for: str | None = None  # the hook that keeps the agent from its next command
 
 
 class GuardConfig(Struct, frozen=True):
@@ -16,9 +24,8 @@ class GuardConfig(Struct, frozen=True):
 
     plan: Plan
     agent: int  # process id
-    port: int  # inherited descriptors
-    link: int
-    tally: int
+    link: int  # inherited descriptors
+    serial: tuple[int, int] | None  # the port and its tally, unless the board has its own I/O
 
 
 def post(link: socket.socket, message: bytes) -> None:

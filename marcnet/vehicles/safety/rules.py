@@ -5,16 +5,19 @@ import math
 import numpy as np
 
 from marcnet.errors import RunError
-from marcnet.vehicles.boards.board import ZERO, Board, Velocity
-from marcnet.vehicles.motion.limits import Array, body_commands, steer, wall_distances
-from marcnet.vehicles.protocol import DISARMED, STOPPED, Heartbeat, Order, Plan, Status
+from marcnet.vehicles.boards.board import ZERO, Board, Telemetry, Velocity
+from marcnet.vehicles.motion.limits import wall_distances
+from marcnet.vehicles.motion.steering import Steering
+from marcnet.vehicles.protocol import DISARMED, NO_OPERATOR, STOPPED, Heartbeat, Order, Plan, Status
 from marcnet.vehicles.safety.health import BoardHealth
+from marcnet.vehicles.safety.link import Command
+from marcnet.vehicles.safety.travel import TravelCheck
 from marcnet.vehicles.settings import TICK
-from marcnet.vehicles.tracking.natnet import Pose
+from marcnet.vehicles.tracking.odometry import DeadReckoning
+from marcnet.vehicles.tracking.pose import Pose
 from marcnet.vehicles.tracking.stillness import Stillness
 
 MAX_TILT = math.radians(30)
-STRETCH, STRETCH_SECONDS = 0.4, 10.0  # commanded and tracked travel are compared this often
 ORDER_SECONDS = 5.0  # an order to move that is older than this is void
 # A real car that is held for longer than this waits to be armed again: someone may be at it.
 LONG_HOLD = 3.0
@@ -29,22 +32,32 @@ class Rules:
         self._cars, self._car, self._real = plan.cars, plan.car, plan.real
         self._started = self._ticked = self._fit_at = self._placed_at = now
         self._commanded = self._heartbeat = self._posed = self._stopped_at = -math.inf
-        self._heading = math.nan
+        self._command = Command()
+        self._pose: Pose | None = None
+        self._odometry: DeadReckoning | None = None
+        if (odometry := plan.cars.odometry) and plan.car.start:
+            self._odometry = DeadReckoning(plan.cars, odometry, plan.car.start)
         self._sight = Heartbeat(0, None)
         self._armed_for: int | None = None
         self._stopped = False
         self._lapse: str | None = None  # the hold that went on for too long
         self._obeyed: set[int] = set()
         self._stillness = Stillness(plan.cars)
-        self._velocity = np.zeros((1, 2))
-        self._stretch: tuple[float, Array, Array] | None = None  # since when, from where, how far
+        self._steering = Steering(plan.cars, [plan.car.differential])
+        self._travel: TravelCheck | None = None
         self.board = BoardHealth(plan.car, board, now)
         self.status = Status(now)
 
-    def command(self, heading: float, issued: float) -> None:
-        if self._commanded == -math.inf and issued - self._fit_at <= LONG_START:
-            self._fit_at = issued
-        self._heading, self._commanded = heading, issued
+    def command(self, command: Command) -> None:
+        if self._commanded == -math.inf and -math.inf < command.issued <= self._fit_at + LONG_START:
+            self._fit_at = command.issued
+        self._command, self._commanded = command, command.issued
+
+    def report(self, telemetry: Telemetry, now: float) -> None:
+        self.board.report(telemetry, now)
+        if self._odometry and telemetry.velocity:
+            self._odometry.report(telemetry.velocity, now)
+            self._locate(self._odometry.pose, self._odometry.reported_at)
 
     def see(self, heartbeat: Heartbeat, now: float) -> None:
         if heartbeat.echo is None or not self._started <= heartbeat.echo <= now:
@@ -58,9 +71,14 @@ class Rules:
             if self._fresh(self._heartbeat, now):
                 return  # the operator who armed the car still has it
             self._armed_for = None
-        self._sight, self._heartbeat, self._posed = heartbeat, sent, sent - heartbeat.pose_age
-        if heartbeat.pose:
-            self._stillness.see(heartbeat.pose, self._posed)
+        self._sight, self._heartbeat = heartbeat, sent
+        if not self._odometry:
+            self._locate(heartbeat.pose, sent - heartbeat.pose_age)
+
+    def _locate(self, pose: Pose | None, at: float) -> None:
+        self._pose, self._posed = pose, at
+        if pose:
+            self._stillness.see(pose, at)
 
     def obey(self, order: Order, now: float) -> bool:
         """Returns whether it was carried out now."""
@@ -86,6 +104,8 @@ class Rules:
         """The body velocity to write now. Raises RunError if the car is unfit to go on."""
         dt, self._ticked = now - self._ticked, now
         self.board.check(now, self._armed)
+        if self._odometry:
+            self._odometry.check()
         unready = self.board.unready(now, self._armed) or self._tracking_unready(now)
         cause = unready or self._agent_unready(now)
         self._time_hold(now, cause, dt)
@@ -94,10 +114,11 @@ class Rules:
         stopped = self._stopped or (self._sight.halted and heard)
         hold = self._hold(stopped, cause)
         if hold or dt > self._cars.stale_after:  # after a stall, the agent has written zero
-            self._velocity, self._stretch = np.zeros((1, 2)), None
+            self._steering.stop()
+            self._travel = None
         command, limited = ZERO, True
-        if not hold and self._sight.pose:
-            command, limited = self._drive(self._sight.pose, now, dt)
+        if not hold and self._pose:
+            command, limited = self._drive(self._pose, now, dt)
         self.status = Status(
             clock=now,
             hold=hold,
@@ -105,8 +126,8 @@ class Rules:
             armed_for=self._armed_for,
             stopped=stopped,
             limited=limited,
-            heading=self._heading if math.isfinite(self._heading) else None,
-            pose=self._sight.pose if self._fresh(self._posed, now) else None,
+            heading=self._command.heading if math.isfinite(self._command.heading) else None,
+            pose=self._pose if self._fresh(self._posed, now) else None,
             telemetry=self.board.telemetry,
             commanded=self._commanded > -math.inf,
             lapsed=self._lapse is not None,
@@ -145,54 +166,45 @@ class Rules:
 
     def _agent_unready(self, now: float) -> str | None:
         if not self._fresh(self._commanded, now):
-            return "no fresh command from the agent"
-        if not math.isfinite(self._heading):
+            hook = self._command.waiting_for
+            return f"no fresh command from the agent{f': {hook} has not returned' if hook else ''}"
+        if not math.isfinite(self._command.heading):
             return "the agent's heading is not finite"
         return None
 
     def _tracking_unready(self, now: float) -> str | None:
         if not self._fresh(self._heartbeat, now):
-            return "no heartbeat from the operator"
+            return NO_OPERATOR
         if self._sight.playback:
             return "Motive is playing a recording; switch it from Edit to Live"
-        if self._sight.pose is None or not self._fresh(self._posed, now):
-            return f"rigid body {self._car.body} is not tracked"
-        return self._misplaced()
+        if self._pose and self._fresh(self._posed, now):
+            return self._misplaced()
+        if self._odometry:
+            return "the board does not report its velocity, which odometry needs"
+        why = ": the tracker is silent" if self._sight.tracker_is_silent else ""
+        return f"rigid body {self._car.body} is not tracked{why}"
 
     def _misplaced(self) -> str | None:
-        if (pose := self._sight.pose) is None:
+        if (pose := self._pose) is None:
             return None
         if not pose.tilt < MAX_TILT:
-            return "tipped over, or cars.up is not Motive's up axis"
+            return "tipped over, or the tracker's up axis is another (for Motive, see cars.up)"
         # Not even back inwards: a car that got out may be wrong about which way that is.
         if not wall_distances(self._cars, np.array([[pose.x, pose.y]])).min() >= 0:
             return "outside the arena"
         return None
 
     def _drive(self, pose: Pose, now: float, dt: float) -> tuple[Velocity, bool]:
+        steering, command = self._steering, self._command
+        if not self._cars.raised:
+            self._travel = self._travel or TravelCheck(self._cars, pose, now)
+            (east, north), turn = dt * steering.velocity[0], dt * steering.turn[0]
+            self._travel.check(pose, now - self._posed, (east, north, turn), now)
         poses = np.array([[pose.x, pose.y, pose.yaw]])
         others = np.array(self._sight.others).reshape(1, -1, 2)
-        if not self._cars.raised:
-            self._check_travel(poses[0, :2], now, dt)
-        self._velocity, limited = steer(
-            self._cars, np.array([self._heading]), poses, others, self._velocity, min(dt, 2 * TICK)
-        )
-        vx, vy, wz = body_commands(self._velocity, poses)[0].tolist()
-        if not math.isfinite(vx + vy):
+        heading, speed, turns = np.array([[command.heading], [command.speed], [command.turn]])
+        body = steering.steer(heading, poses, others, min(dt, 2 * TICK), speed, turns)
+        vx, vy, wz = body[0].tolist()
+        if not math.isfinite(vx + vy + wz):
             raise RunError("the bridge sent a position that is not finite")
-        return (vx, vy, wz), bool(limited[0])
-
-    def _check_travel(self, position: Array, now: float, dt: float) -> None:
-        """The limits protect only a car that the tracker sees going where it was sent."""
-        since, origin, sent = self._stretch or (now, position, np.zeros(2))
-        sent, went = sent + dt * self._velocity[0], position - origin
-        # At speed, the tracked position trails the commands by the wheels' lag and the pose's age.
-        trail = self._cars.speed * (self._cars.lag + now - self._posed)
-        if math.dist(sent, went) > STRETCH / 2 + trail:
-            raise RunError(
-                f"sent ({sent[0]:.2f}, {sent[1]:.2f}) m, but tracked going ({went[0]:.2f}, "
-                f"{went[1]:.2f}) m; it is stuck, or its body, its yaw_offset or cars.up is wrong. "
-                "With the wheels off the floor, set cars.raised = true"
-            )
-        done = math.hypot(*sent) > STRETCH + trail or now - since > STRETCH_SECONDS
-        self._stretch = None if done else (since, origin, sent)
+        return (vx, vy, wz), bool(steering.limited[0])

@@ -85,7 +85,8 @@ class Attendant:
             before = self._told.agents.get(name)
             if state.needs_arming and not (before and before.needs_arming):
                 arm = shlex.join(["marcnet", "arm", self._running.names[-1]])
-                _warn(f"at {time.strftime('%X')}, car {name} was held too long; run `{arm}`")
+                news = f"at {time.strftime('%X')}, car {name} was held too long; run `{arm}`"
+                _warn(f"{news}. It {state.hold}")
         self._told = report
         with suppress(RunError):  # a full disk ends the run through its logs, and the cars matter
             if (running := self._operator.running(self._running.names)) != self._running:

@@ -4,6 +4,7 @@ Its messages are also the operator's heartbeat. It is a thread of the operator's
 whatever ends or freezes that process holds the wheels.
 """
 
+import contextvars
 import math
 import secrets
 import threading
@@ -18,8 +19,8 @@ from marcnet.vehicles.contact import Contact
 from marcnet.vehicles.motion.limits import reach
 from marcnet.vehicles.protocol import STATUSES, Heartbeat, Order, Status
 from marcnet.vehicles.settings import TICK, Car, Cars
-from marcnet.vehicles.tracking.client import Tracker
-from marcnet.vehicles.tracking.natnet import Pose
+from marcnet.vehicles.tracking.feeds import open_feed
+from marcnet.vehicles.tracking.pose import Pose
 
 UNHEARD = 1.0  # seconds without an answer, after which a guard counts as silent
 
@@ -41,6 +42,7 @@ class Bridge:
         self._error: Exception | None = None
         self._disarming, self._closing = threading.Event(), threading.Event()
         self._moves: dict[str, str] = {}
+        self._heard: dict[str, float] = {}
         self._beats = 0
         self.id = secrets.randbits(62) + 1
         self.guards = dict(guards)  # where each is now
@@ -48,12 +50,15 @@ class Bridge:
         self.tracked_at: dict[str, float] = {}
         self.statuses: dict[str, Status] = {}  # of the guards that answer
         self.halted = False
-        self.tracker = Tracker(str(cars.tracker), cars.tracker_port, cars.up)
-        self._thread = threading.Thread(target=self._run, name="bridge", daemon=True)
+        self.tracker = open_feed(cars)
+        in_context = contextvars.copy_context().run  # which says whose code a tracker is
+        self._thread = threading.Thread(None, in_context, "bridge", [self._run], daemon=True)
         self._thread.start()
 
     def check(self) -> None:
         """Raise what ended the bridge, if anything has."""
+        if isinstance(self._error, RunError):
+            raise self._error
         if self._error:
             raise RunError(f"the bridge to the cars failed: {self._error}") from self._error
 
@@ -74,7 +79,6 @@ class Bridge:
         self._closing.set()
         self._disarming.set()
         self._thread.join()
-        self.tracker.close()
 
     def _run(self) -> None:
         context: Context = zmq.Context()
@@ -93,6 +97,7 @@ class Bridge:
                 line.send(Order("disarm", self.id), time.monotonic())
                 line.close(linger=100)
             context.term()
+            self.tracker.close()
 
     def _tick(self, lines: Mapping[str, Line[Status]], now: float) -> None:
         self._track(now)
@@ -104,7 +109,7 @@ class Bridge:
             line.listen(now)
             # A car that cannot be heard must not drive either, though our datagrams may reach it.
             if line.answer and now - line.heard <= max(UNHEARD, self._cars.timeout):
-                statuses[name] = line.answer
+                statuses[name], self._heard[name] = line.answer, line.heard
             if self.disarmed:
                 line.send(Order("disarm", self.id), now)
             else:
@@ -118,7 +123,13 @@ class Bridge:
         self.tracker.poll(now)
         poses, tracked_at = {}, {}
         for name, car in self._fleet.items():
-            if car.body in self.tracker.seen:
+            if self._cars.odometry and car.start:  # each guard then knows best, and tells us
+                poses[name] = self.poses.get(name, Pose(*car.start))
+                tracked_at[name] = self.tracked_at.get(name, -math.inf)
+                if (status := self.statuses.get(name)) and status.pose:
+                    poses[name] = status.pose
+                    tracked_at[name] = self._heard[name]
+            elif car.body is not None and car.body in self.tracker.seen:
                 pose, tracked_at[name] = self.tracker.seen[car.body]
                 yaw = math.remainder(pose.yaw + car.yaw_offset, math.tau)
                 poses[name] = Pose(pose.x, pose.y, yaw, pose.tilt)
@@ -134,6 +145,7 @@ class Bridge:
             self.halted,
             self._beats,
             self.tracker.playback,
+            now - self.tracker.framed_at > self._cars.stale_after / 2,
         )
 
     def _near(self, name: str, poses: Mapping[str, Pose]) -> tuple[tuple[float, float], ...]:

@@ -6,6 +6,7 @@ The lab computer calls `visit`, which on a host runs `python -m marcnet.vehicles
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Literal
@@ -19,10 +20,11 @@ from marcnet.fleet import ssh
 from marcnet.fleet.paths import FOLDER, fleet_name, folder_name
 from marcnet.runtime.blocking import in_thread
 from marcnet.topology.resolved import Topology, from_plain, to_plain
-from marcnet.vehicles.boards import load_board
+from marcnet.vehicles.boards import board_class, load_board
 from marcnet.vehicles.boards.port import Port, open_serial
 from marcnet.vehicles.contact import Contact
 from marcnet.vehicles.protocol import Order, Status
+from marcnet.vehicles.safety.standby import Standby, claimed
 from marcnet.vehicles.settings import Car, settings_of
 from marcnet.vehicles.station import orders
 from marcnet.vehicles.station.running import find_running
@@ -85,12 +87,15 @@ async def visit(topology: Topology, host: str | None, names: list[str], action: 
 
 
 def zero_board(car: Car, force: bool = False) -> str | None:
-    """Write zero to a car's board. Returns why that failed, if it did."""
+    """Write zero to a real car's board. Returns why that failed, if it did."""
     try:
         if car.port:
             board = load_board(car.board)
             with open_serial(car.port, board.baud, force) as device:
                 Port(device.fileno(), car.port, board).halt()
+        elif board_class(car.board).has_own_io():
+            with nullcontext() if force else claimed(car):
+                Standby(car, halts=True).close()
     except Exception as error:  # a user's codec may raise anything, and other cars are waiting
         return str(error) or type(error).__name__
     return None
@@ -100,12 +105,13 @@ def _carry_out(topology: Topology, names: list[str], action: Action) -> dict[str
     cars, fleet = settings_of(topology)
 
     def for_car(name: str) -> Found:
-        guards = _guards_of(name, fleet[name])
+        topology.use_code()  # in this thread
+        guards = _guards_of(name, None if cars.emulated else fleet[name])
         answers = orders.ask(guards, Order(action), _PATIENCE)
         if answers and action == "stop":  # for a lab computer that cannot ask the tracker itself
             heard = {each: guards[each] for each in answers}
-            answers |= orders.ask(heard, Order("report"), cars.stands_after + 1, _is_at_rest)
-        if answers or action == "release":
+            answers |= orders.ask(heard, Order("report"), cars.stands_after + 1, orders.is_at_rest)
+        if answers or action == "release" or cars.emulated:
             return Found(next(iter(answers.values()), None))
         return Found(error=zero_board(fleet[name], force=action == "stop"))
 
@@ -113,19 +119,18 @@ def _carry_out(topology: Topology, names: list[str], action: Action) -> dict[str
         return dict(zip(names, threads.map(for_car, names), strict=True))
 
 
-def _is_at_rest(_: Order, status: Status) -> bool:
-    return bool(status.standing) or status.pose is None
+def _guards_of(name: str, car: Car | None) -> dict[str, Contact]:
+    """Those on this machine that may have this car, in whoever's run and under whatever name.
 
-
-def _guards_of(name: str, car: Car) -> dict[str, Contact]:
-    """Those on this machine that may have this car, in whoever's run and under whatever name."""
+    An emulated car, given as None, is known by its name alone.
+    """
     guards = {}
     for _, running in find_running():
         for other, contact in running.guards.items():
-            if car.port and (port := running.fleet.get(other, Car()).port):
-                same = Path(port).resolve() == Path(car.port).resolve()
+            if car:
+                same = other in running.fleet and running.fleet[other].robot == car.robot
             else:
-                same = other == name and not (car.port or running.real)
+                same = other == name and not running.real
             if same and not contact.key:
                 guards[contact.address] = contact
     return guards

@@ -12,7 +12,7 @@ from marcnet.vehicles.motion.score import Score
 from marcnet.vehicles.protocol import DISARMED, STOPPED, Status
 from marcnet.vehicles.settings import Cars
 from marcnet.vehicles.station.bridge import Bridge
-from marcnet.vehicles.tracking.natnet import Pose
+from marcnet.vehicles.tracking.pose import Pose
 from marcnet.vehicles.tracking.stillness import Stillness, shift
 
 HELD_SHIFT = 0.02  # metres that a held car may be seen to move, once it has had time to stand

@@ -50,5 +50,6 @@ def operating(topology: Topology, folder: Path | None, remote: RemoteCars) -> It
     with operator, ExitStack() as cleanup:
         note = cleanup.enter_context(registered(operator.running(names)))
         operator.is_halted = note.is_halted
+        operator.watch()  # a law may read its pose in `setup`
         cleanup.enter_context(closing(Attendant(topology, folder, operator, note)))
         yield operator

@@ -7,11 +7,12 @@ from typing import Self
 from marcnet.errors import RunError
 from marcnet.records.devices import DeviceReport
 from marcnet.transport.endpoints import private_folder
-from marcnet.vehicles.boards import Board, board_for
+from marcnet.vehicles.boards import Board
+from marcnet.vehicles.checks import check_fleet
 from marcnet.vehicles.contact import Contact
 from marcnet.vehicles.emulation.launch import emulate
 from marcnet.vehicles.protocol import GuardEndpoint, Order, Plan
-from marcnet.vehicles.settings import Car, Cars, check_fleet
+from marcnet.vehicles.settings import Car, Cars
 from marcnet.vehicles.station import orders
 from marcnet.vehicles.station.bridge import Bridge
 from marcnet.vehicles.station.monitor import Monitor
@@ -22,7 +23,7 @@ from marcnet.vehicles.station.running import RunningCars
 class Operator:
     """Enter it, boot each agent with its entry in `plans`, then `arm`. Leaving it disarms.
 
-    It starts no thread and no ZeroMQ context before `arm`, so the caller may fork until then.
+    It starts no thread and no ZeroMQ context before `watch`, so the caller may fork until then.
     """
 
     def __init__(
@@ -40,8 +41,6 @@ class Operator:
         part, which the others still keep clear of. `worlds` are those machines' emulators.
         """
         check_fleet(cars, fleet)
-        for name, car in fleet.items():
-            board_for(name, cars, car)
         self._cars, self._fleet, self._seed = cars, dict(fleet), seed
         self._real = not cars.emulated
         self._afar, self._worlds = afar or {}, worlds
@@ -72,6 +71,18 @@ class Operator:
     def __exit__(self, *_: object) -> None:
         self._undo.close()
 
+    def watch(self) -> Bridge:
+        """Start the bridge, unless it runs. The cars then have their poses, but stay disarmed."""
+        if not self._bridge or self._bridge.disarmed or self._monitor:
+            if self._bridge:
+                self._bridge.close()
+            self._monitor = None
+            self._bridge = Bridge(
+                self._cars, self._fleet, dict(self.guards), self._observe, self.is_halted
+            )
+            self._undo.callback(self._bridge.close)
+        return self._bridge
+
     def arm(
         self,
         confirm: Callable[[str], bool] | None = None,
@@ -79,18 +90,12 @@ class Operator:
         *,
         aborted: Callable[[], bool] = lambda: False,
     ) -> None:
-        """Start the bridge, check the fleet, have real cars confirmed, and let them drive.
+        """Check the fleet, have real cars confirmed, and let them drive.
 
         `confirm` asks at the terminal by default. Once `aborted` is true, no car is armed.
         """
         driven = {name: self._fleet[name] for name in self._driven}
-        if self._bridge:
-            self._bridge.close()
-        self._monitor = None
-        self._bridge = bridge = Bridge(
-            self._cars, self._fleet, dict(self.guards), self._observe, self.is_halted
-        )
-        self._undo.callback(bridge.close)
+        bridge = self.watch()
         try:
             warmup = max((car.warmup or 0.0 for car in driven.values()), default=0.0)
             report = preflight(self._cars, driven, bridge, patience + warmup, aborted)

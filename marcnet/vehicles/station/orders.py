@@ -26,6 +26,11 @@ def is_obeyed(order: Order, status: Status) -> bool:
     }[order.action]
 
 
+def is_at_rest(_: Order, status: Status) -> bool:
+    """Or has no pose, so that it is no use waiting."""
+    return bool(status.standing) or status.pose is None
+
+
 def command(
     guards: Mapping[str, Contact],
     order: Order,

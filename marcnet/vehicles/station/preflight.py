@@ -14,8 +14,8 @@ from marcnet.vehicles.motion.limits import wall_distances
 from marcnet.vehicles.protocol import Status
 from marcnet.vehicles.settings import TICK, Car, Cars
 from marcnet.vehicles.station.bridge import Bridge
-from marcnet.vehicles.tracking.client import Tracker
-from marcnet.vehicles.tracking.natnet import Pose
+from marcnet.vehicles.tracking.feed import Feed
+from marcnet.vehicles.tracking.pose import Pose
 
 
 def preflight(
@@ -49,9 +49,11 @@ def describe(
         pose, volts = poses[name], statuses[name].telemetry.volts
         battery = "battery not reported" if volts is None else f"{volts:.1f} V"
         lines.append(
-            f"car {name}: {car.board}, {battery}, at ({pose.x:.2f}, {pose.y:.2f}) m, "
+            f"car {name}: {car.make}, {battery}, at ({pose.x:.2f}, {pose.y:.2f}) m, "
             f"facing {math.degrees(pose.yaw):.0f}°"
         )
+    if cars.odometry:
+        lines.append("Nothing sees these cars: each must stand at that place, facing that way.")
     wheels = "wheels RAISED" if cars.raised else "on the floor"
     return "\n".join([*lines, f"They will drive at {cars.speed} m/s, {wheels}."])
 
@@ -59,26 +61,21 @@ def describe(
 def _problems(
     cars: Cars,
     fleet: Mapping[str, Car],
-    tracker: Tracker,
+    tracker: Feed,
     statuses: Mapping[str, Status],
     poses: Mapping[str, Pose],
 ) -> list[str]:
-    names = tracker.names
-    found = []
-    if tracker.info is None:
-        found.append(
-            f"the tracker at {cars.tracker}:{cars.tracker_port} does not answer; in Motive, turn "
-            "streaming on and choose a local interface other than loopback"
-        )
+    bodies = tracker.bodies()
+    found = [problem] if (problem := tracker.problem()) else []
     for name, car in fleet.items():
         status, pose = statuses.get(name), poses.get(name)
         if status is None:
             found.append(f"car {name}: its guard does not answer")
         elif status.stopped:
             found.append(f"car {name}: stopped; `marcnet stop --release` lets it go")
-        elif pose is None and names and car.body not in names:
-            known = ", ".join(f"{body} ({label})" for body, label in sorted(names.items()))
-            found.append(f"car {name}: the tracker has no rigid body {car.body}, only {known}")
+        elif pose is None and bodies and car.body not in bodies:
+            known = ", ".join(sorted(bodies.values()))
+            found.append(f"car {name}: the tracker has no rigid body {car.body!r}, only {known}")
         elif status.unready or pose is None:
             found.append(f"car {name}: {status.unready or 'not tracked'}")
         elif wall_distances(cars, np.array([[pose.x, pose.y]])).min() < cars.diameter / 2:

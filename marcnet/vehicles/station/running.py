@@ -13,7 +13,7 @@ from msgspec import Struct, field
 
 from marcnet.errors import RunError
 from marcnet.vehicles.contact import Contact
-from marcnet.vehicles.settings import Car, Cars
+from marcnet.vehicles.settings import Car, Cars, state_folder
 
 
 class RunningCars(Struct):
@@ -60,7 +60,7 @@ class Note:
 
 
 def _registry() -> Path:
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "marcnet/running")
+    return state_folder() / "running"
 
 
 @contextmanager

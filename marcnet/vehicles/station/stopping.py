@@ -13,7 +13,6 @@ from marcnet.vehicles.protocol import Order, Status
 from marcnet.vehicles.settings import TICK, Car, Cars, settings_of
 from marcnet.vehicles.station import orders
 from marcnet.vehicles.station.running import RunningCars
-from marcnet.vehicles.tracking.client import Tracker
 from marcnet.vehicles.tracking.stillness import Stillness
 
 if TYPE_CHECKING:
@@ -57,7 +56,16 @@ def order_cars(
         if not orders.is_obeyed(order, status):
             problems[name] = f"did not take the {action}; someone else may have stopped it"
     if action == "stop" and not cars.emulated:
-        seen = _watch(cars, {name: fleet[name] for name in names})
+        seen: dict[str, bool | None] = dict.fromkeys(names)
+        # A camera may serve one reader alone. While it serves the operator, the guards pass it on.
+        if isinstance(cars.tracker, str) or not (running or any(s.pose for s in statuses.values())):
+            seen = _watch(cars, {name: fleet[name] for name in names})
+        else:
+            heard = {n: c for n, c in running.guards.items() if n not in missed} if running else {}
+            statuses |= orders.ask(
+                heard, Order("report"), cars.stands_after + _WATCH, orders.is_at_rest
+            )
+            seen |= {name: status.standing for name, status in statuses.items()}
         for name in names:
             if doubt := _doubt(seen[name], statuses.get(name), problems.get(name)):
                 problems[name] = doubt
@@ -88,17 +96,18 @@ def _through_hosts(
 
 def _watch(cars: Cars, fleet: Mapping[str, Car]) -> dict[str, bool | None]:
     """Whether the tracker sees each car stand, or None where it cannot tell."""
+    from marcnet.vehicles.tracking.feeds import open_feed  # only once the order is out
+
     watches = {name: Stillness(cars) for name in fleet}
     standing: dict[str, bool | None] = dict.fromkeys(fleet)
     deadline = time.monotonic() + cars.stands_after + _WATCH
-    with (
-        suppress(RunError),
-        closing(Tracker(str(cars.tracker), cars.tracker_port, cars.up)) as tracker,
-    ):
+    if cars.odometry:
+        return standing
+    with suppress(RunError), closing(open_feed(cars)) as tracker:
         while not all(standing.values()) and (now := time.monotonic()) < deadline:
             tracker.poll(now)
             for name, car in fleet.items():
-                if car.body in tracker.seen:
+                if car.body is not None and car.body in tracker.seen:
                     watches[name].see(*tracker.seen[car.body])
                 verdict = watches[name].standing(now)
                 if verdict is not None:  # one that drives out of sight was last seen moving

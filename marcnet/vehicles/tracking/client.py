@@ -7,16 +7,16 @@ from typing import Literal
 
 from marcnet.errors import RunError
 from marcnet.vehicles.tracking import natnet
-from marcnet.vehicles.tracking.natnet import Pose
+from marcnet.vehicles.tracking.feed import Feed
 
 CALL_EVERY = 0.5  # seconds between keep-alives, or between attempts to connect
 REORDERING = 10  # a frame further back than this is a restart, not a late packet
 
 
-class Tracker:
-    """Call `poll` often. `seen` holds each body's last tracked pose and when it came."""
-
+class NatNetClient(Feed):
     def __init__(self, host: str, port: int, up: Literal["y", "z"]) -> None:
+        super().__init__()
+        self._host = host
         try:
             self._server = (socket.gethostbyname(host), port)
             with socket.socket(type=socket.SOCK_DGRAM) as probe:
@@ -31,12 +31,10 @@ class Tracker:
         self._commands = socket.socket(type=socket.SOCK_DGRAM)
         self._commands.bind((self._interface, 0))
         self._multicast: socket.socket | None = None
-        self._called = self._framed = self._drained = -math.inf
+        self._called = self._drained = -math.inf
         self._number: int | None = None
         self.info: natnet.ServerInfo | None = None
-        self.playback = False  # Motive streams a recording, which says nothing of the cars
         self.names: dict[int, str] = {}
-        self.seen: dict[int, tuple[Pose, float]] = {}
 
     def poll(self, now: float) -> None:
         self._drain(self._commands)
@@ -45,8 +43,19 @@ class Tracker:
         self._drained = now
         if now - self._called >= CALL_EVERY:
             self._called = now
-            streaming = now - self._framed < CALL_EVERY
+            streaming = now - self.framed_at < CALL_EVERY
             self._send(natnet.packet(natnet.KEEP_ALIVE) if streaming else natnet.connect_packet())
+
+    def problem(self) -> str | None:
+        if self.info:
+            return None
+        return (
+            f"the tracker at {self._host}:{self._server[1]} does not answer; in Motive, turn "
+            "streaming on and choose a local interface other than loopback"
+        )
+
+    def bodies(self) -> dict[int | str, str]:
+        return {body: f"{body} ({label})" for body, label in self.names.items()}
 
     def close(self) -> None:
         self._commands.close()
@@ -80,7 +89,7 @@ class Tracker:
                 return
             if self._number is not None and 0 <= self._number - frame.number < REORDERING:
                 return  # late, or repeated by a paused Motive: either way not news
-            self._number, self._framed = frame.number, arrived
+            self._number, self.framed_at = frame.number, arrived
             for body in frame.bodies:
                 if pose := natnet.floor_pose(body, self._up):
                     self.seen[body.id] = pose, arrived

@@ -1,11 +1,12 @@
 """NatNet 3 and 4 packets, as far as rigid bodies. Everything is little-endian."""
 
-import math
 import socket
 import struct
 from typing import Any, Literal
 
 from msgspec import Struct
+
+from marcnet.vehicles.tracking.pose import Pose
 
 CONNECT, SERVER_INFO, ASK_DESCRIPTIONS, DESCRIPTIONS, FRAME, KEEP_ALIVE = 0, 1, 4, 5, 7, 10
 MARKER_SET, RIGID_BODY = 0, 1
@@ -47,25 +48,9 @@ class Frame(Struct, frozen=True):
     live: bool
 
 
-class Pose(Struct, frozen=True, array_like=True):
-    """A place on the floor, with z up. `tilt` is the angle between the body's up and the room's."""
-
-    x: float
-    y: float
-    yaw: float
-    tilt: float = 0.0
-
-
 def floor_pose(body: Body, up: Literal["y", "z"]) -> Pose | None:
     """Where a body is, or None if the tracker does not really know."""
-    (x, y, z), (qx, qy, qz, qw) = body.position, body.quaternion
-    norm = math.hypot(*body.quaternion)
-    if not (body.tracked and math.isfinite(x + y + z) and 0.9 < norm < 1.1):
-        return None
-    if up == "y":
-        y, qy, qz = -z, -qz, qy
-    yaw = math.atan2(2 * (qw * qz + qx * qy), qw * qw + qx * qx - qy * qy - qz * qz)
-    return Pose(x, y, yaw, 2 * math.atan2(math.hypot(qx, qy), math.hypot(qz, qw)))
+    return Pose.of_body(body.position, body.quaternion, up) if body.tracked else None
 
 
 def packet(kind: int, payload: bytes = b"") -> bytes:

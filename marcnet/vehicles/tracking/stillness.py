@@ -3,7 +3,7 @@
 import math
 
 from marcnet.vehicles.settings import Cars
-from marcnet.vehicles.tracking.natnet import Pose
+from marcnet.vehicles.tracking.pose import Pose
 
 JITTER = 0.005  # metres by which the tracker may misplace a car that stands
 WINDOW = 0.5  # seconds for which it must stay within that

@@ -8,7 +8,7 @@ import serial
 from marcnet.errors import InputError, RunError
 from marcnet.vehicles.boards import board_for, load_board
 from marcnet.vehicles.boards.port import open_serial
-from marcnet.vehicles.emulation.emulator import EmulatedBoard
+from marcnet.vehicles.emulation.board import EmulatedBoard
 from marcnet.vehicles.emulation.firmware import FIRMWARE
 from marcnet.vehicles.protocol import GuardEndpoint, Plan
 from marcnet.vehicles.safety.driver import Driver

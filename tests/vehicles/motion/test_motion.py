@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from marcnet.errors import InputError
-from marcnet.vehicles.motion.limits import body_commands, steer
-from marcnet.vehicles.motion.model import Mecanum
+from marcnet.vehicles.motion.model import CarModel
 from marcnet.vehicles.motion.score import Score
 from marcnet.vehicles.motion.simulated import SimulatedCars
+from marcnet.vehicles.motion.steering import Steering
 from marcnet.vehicles.settings import TICK, Arena, Car, Cars
 
 SIX = dict.fromkeys("012345", Car())
@@ -21,8 +21,10 @@ def simulated(cars, trials, fleet=SIX):
 def steer_one(cars, heading, at=(0, 0), others=(), previous=(0, 0), dt=10):
     others = np.array(others, dtype=float).reshape(1, -1, 2)
     poses = np.array([[*at, 0.0]])
-    velocity, limited = steer(cars, np.array([heading]), poses, others, np.array([previous]), dt)
-    return pytest.approx(velocity[0].tolist(), abs=1e-9), limited[0]
+    steering = Steering(cars, [False])
+    steering.velocity[0] = previous
+    steering.steer(np.array([heading]), poses, others, dt)
+    return pytest.approx(steering.velocity[0].tolist(), abs=1e-9), steering.limited[0]
 
 
 def test_steering_by_hand():
@@ -52,12 +54,13 @@ def test_quantizing():
 
 
 def test_a_car_facing_north_goes_east_by_driving_to_its_right():
-    command = body_commands(np.array([[0.2, 0]]), np.array([[0, 0, math.pi / 2]]))
+    poses, nobody = np.array([[0, 0, math.pi / 2]]), np.zeros((1, 0, 2))
+    command = Steering(Cars(), [False]).steer(np.zeros(1), poses, nobody, 10)
     assert command[0] == pytest.approx([0, -0.2, 0])
 
 
 def test_wheels_lag_and_slip():
-    ideal, slipping = (Mecanum(Cars(slip=s), {"a": Car(start=(0, 0, 0))}, 0) for s in (0, 0.2))
+    ideal, slipping = (CarModel(Cars(slip=s), {"a": Car(start=(0, 0, 0))}, 0) for s in (0, 0.2))
     for model in (ideal, slipping):
         for _ in range(100):
             model.advance(np.array([[0.2, 0, 0]]), 0.001)

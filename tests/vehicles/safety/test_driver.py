@@ -11,7 +11,7 @@ import zmq
 from marcnet.errors import InputError, RunError
 from marcnet.vehicles import connections, protocol
 from marcnet.vehicles.contact import Contact
-from marcnet.vehicles.emulation.emulator import EmulatedBoard
+from marcnet.vehicles.emulation.board import EmulatedBoard
 from marcnet.vehicles.safety.driver import Driver
 from marcnet.vehicles.settings import Car, Cars
 from marcnet.vehicles.station import orders

@@ -7,23 +7,27 @@ from hypothesis import strategies as st
 
 from marcnet.errors import RunError
 from marcnet.vehicles.boards import Board, Telemetry, load_board
-from marcnet.vehicles.motion.model import Mecanum
+from marcnet.vehicles.motion.model import CarModel
 from marcnet.vehicles.protocol import GuardEndpoint, Heartbeat, Order, Plan
+from marcnet.vehicles.safety.link import Command
 from marcnet.vehicles.safety.rules import Rules
 from marcnet.vehicles.settings import TICK, Arena, Car, Cars
-from marcnet.vehicles.tracking.natnet import Pose
+from marcnet.vehicles.tracking import Pose
 
 
 class Loop:
     """A guard's rules and a model car in virtual time. A test spoils one input at a time."""
 
-    def __init__(self, board="yahboom", armed=True, real=True, volts=12.0, **options):
+    def __init__(
+        self, board="yahboom", armed=True, real=True, volts=12.0, kinematics="mecanum", **options
+    ):
         cars = Cars(arena=Arena((-3, 3), (-3, 3)), **options)
-        car = Car("a board", "port", 1, start=(0, 0, 1))
+        car = Car("a board", "port", 1, start=(0, 0, 1), kinematics=kinematics)
         codec = load_board(board) if isinstance(board, str) else board
-        self.model = Mecanum(cars, {"a": car}, 0)
+        self.model = CarModel(cars, {"a": car}, 0)
         self.rules = Rules(Plan("a", cars, car, GuardEndpoint(""), real), codec, 0.0)
         self.now, self.bridge, self.delay, self.heading = 0.0, 1, 0.0, 0.0
+        self.speed, self.turn = math.inf, 0.0
         self.telemetry, self.view = Telemetry(volts=volts), Pose
         self.run(TICK)
         if armed:
@@ -37,9 +41,9 @@ class Loop:
         for _ in range(round(seconds / TICK)):
             self.now += TICK
             if self.telemetry:
-                self.rules.board.report(self.telemetry, self.now)
+                self.rules.report(self.telemetry, self.now)
             if self.heading is not None:
-                self.rules.command(self.heading, self.now)
+                self.rules.command(Command(self.heading, self.now, self.speed, self.turn))
             pose = self.view(*self.model.poses[0])
             self.rules.see(Heartbeat(self.bridge, self.now - self.delay, pose), self.now)
             command = self.rules.tick(self.now)

@@ -13,7 +13,7 @@ from natnet.packet_buffer import PacketBuffer
 from marcnet.errors import RunError
 from marcnet.vehicles.emulation.motive import Motive
 from marcnet.vehicles.tracking import natnet
-from marcnet.vehicles.tracking.client import Tracker
+from marcnet.vehicles.tracking.client import NatNetClient
 from tests.vehicles.rig import wait_for
 
 VERSIONS = [(3, 0), (3, 1), (4, 0), (4, 1), (4, 2)]
@@ -112,7 +112,7 @@ def test_poses_arrive(version, up, multicast):
         port = spare.getsockname()[1] if multicast else None
     with (
         closing(Motive(NAMES, up, version, port)) as motive,
-        closing(Tracker("127.0.0.1", motive.port, up)) as tracker,
+        closing(NatNetClient("127.0.0.1", motive.port, up)) as tracker,
     ):
         stream(motive, tracker, lambda: tracker.seen and tracker.names, hidden={9})
         assert tracker.names == NAMES
@@ -124,7 +124,7 @@ def test_poses_arrive(version, up, multicast):
 def test_early_truncated_and_repeated_packets_are_no_news():
     with socket.socket(type=socket.SOCK_DGRAM) as server, closing(Motive(NAMES)) as motive:
         server.bind(("127.0.0.1", 0))
-        with closing(Tracker(*server.getsockname(), "y")) as tracker:
+        with closing(NatNetClient(*server.getsockname(), "y")) as tracker:
             tracker.poll(0.0)
             _, client = server.recvfrom(1000)
             early, good = motive.frame([(5, 5, 0)] * 2), motive.frame(POSES)
@@ -140,7 +140,7 @@ def test_early_truncated_and_repeated_packets_are_no_news():
 def test_an_old_natnet_is_named():
     with (
         closing(Motive(NAMES, version=(2, 10))) as motive,
-        closing(Tracker("127.0.0.1", motive.port, "y")) as tracker,
+        closing(NatNetClient("127.0.0.1", motive.port, "y")) as tracker,
         pytest.raises(RunError, match=r"NatNet 2\.10"),
     ):
         stream(motive, tracker, lambda: False)
@@ -151,7 +151,7 @@ def test_an_old_natnet_is_named():
 def test_a_recording_is_not_taken_for_the_cars(version):
     with (
         closing(Motive(NAMES, version=version)) as motive,
-        closing(Tracker("127.0.0.1", motive.port, "y")) as tracker,
+        closing(NatNetClient("127.0.0.1", motive.port, "y")) as tracker,
     ):
         motive.playback = True
         stream(motive, tracker, lambda: tracker.playback)

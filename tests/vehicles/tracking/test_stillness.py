@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from marcnet.vehicles.settings import Cars
-from marcnet.vehicles.tracking.natnet import Pose
+from marcnet.vehicles.tracking import Pose
 from marcnet.vehicles.tracking.stillness import Stillness
 
 
