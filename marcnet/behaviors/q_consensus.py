@@ -30,9 +30,10 @@ class QConsensus(Behavior):
     sharpness: NonNegative = 10.0
     sharpening: NonNegative = 0.1
 
-    def setup(self, state: Array) -> None:
+    def setup(self, state: Array) -> Array | None:
         self.credibility = np.ones(self.pinned.shape)
         self.follows = bool(self.pinned.any())
+        return None
 
     def current_rate(self) -> float:
         """η falls to zero over the last fifth of a run. As printed, it would then turn negative."""

@@ -70,6 +70,7 @@ class Cars(Struct, frozen=True, forbid_unknown_fields=True):
     raised: bool = False
     lag: Annotated[float, Meta(gt=0, le=2)] = 0.1
     slip: Annotated[float, Meta(ge=0, le=0.3)] = 0.05
+    scatter: bool = False
 
     def __post_init__(self) -> None:
         _check_kind(self.tracker, "tracker")

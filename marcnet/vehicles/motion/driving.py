@@ -6,6 +6,7 @@ from marcnet.core.agent import Agent
 from marcnet.core.arrays import Array
 from marcnet.topology.population import Population
 from marcnet.vehicles.motion.command import command_of
+from marcnet.vehicles.motion.score import angle_tolerance
 from marcnet.vehicles.motion.simulated import SimulatedCars
 from marcnet.vehicles.report import simulated_report
 from marcnet.vehicles.settings import READINGS, settings_of
@@ -22,7 +23,7 @@ class Driving:
             cars,
             fleet,
             honest=first.honest_names,
-            tolerance=first.run.tolerance,
+            tolerance=angle_tolerance(first.run),
             seed=first.seed,
             trials=[each.trial for each in topologies],
         )

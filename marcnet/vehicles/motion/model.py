@@ -65,12 +65,12 @@ def _apply(matrix: Array, vectors: Array) -> Array:
 
 
 def _place(cars: Cars, fleet: Mapping[str, Car], draws: Array) -> Array:
-    """Scatter the cars about a grid in the middle of the arena, each facing anywhere."""
+    """Scatter the cars about a grid in the middle of the arena or all over it, each facing anywhere."""
     columns = math.ceil(math.sqrt(len(fleet)))
     cells = np.array([divmod(k, columns)[::-1] for k in range(len(fleet))], dtype=float)
     bounds = np.array([cars.floor.x, cars.floor.y])
     room = (bounds[:, 1] - bounds[:, 0] - cars.diameter) / (cells.max(axis=0) + 1)
-    pitch = np.minimum(1.5 * reach(cars), room)
+    pitch = room if cars.scatter else np.minimum(1.5 * reach(cars), room)
     scatter = np.maximum(pitch - reach(cars), 0)[:, None] * (draws[:, :2] - 0.5)
     grid = bounds.mean(axis=1) + (cells - cells.max(axis=0) / 2) * pitch
     poses = np.concatenate([grid[..., None] + scatter, math.tau * (draws[:, 2:] - 0.5)], axis=1)
