@@ -1,4 +1,4 @@
-"""Mecanum and differential cars form a ring, though one lies about where it is, or hunts the others.
+"""Mecanum and differential cars form a ring, though one lies about its place, or hunts the rest.
 
 python examples/car_formation.py
 """
@@ -6,7 +6,7 @@ python examples/car_formation.py
 from pathlib import Path
 
 import numpy as np
-from car_rendezvous import is_safe, trimmed_mean
+from car_rendezvous import trimmed_mean
 
 import marcnet
 
@@ -46,7 +46,8 @@ class Ring(marcnet.Behavior):
 def shape(run):
     centers = (run.states - slots(run.names))[:, run.honest]
     error = np.linalg.norm(centers - centers.mean(axis=1, keepdims=True), axis=2).max(axis=1)
-    return {"success": error[-1] < 0.1 and is_safe(run), "error": error}
+    mishaps = run.summary["metrics"]["collisions"] + run.summary["metrics"]["arena_exits"]
+    return {"success": error[-1] < 0.1 and not mishaps, "error": error}
 
 
 if __name__ == "__main__":

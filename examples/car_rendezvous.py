@@ -16,7 +16,7 @@ def trimmed_mean(own, others):
 
 
 class Rendezvous(marcnet.Behavior):
-    """The state is the car's position. It drives until it is within `radius` of the others' mean."""
+    """The state is the car's position. It drives to within `radius` of the cars' trimmed mean."""
 
     batch_safe = True
     seeks_agreement = False  # cars cannot share a place
@@ -40,7 +40,7 @@ class Rendezvous(marcnet.Behavior):
 
 
 class Rogue(marcnet.Fault):
-    """Drives at a wall and at another car by turns, as fast as it may, and claims to be far away."""
+    """Drives at a wall and at another car by turns, at full speed, and claims to be far away."""
 
     batch_safe = True
 
@@ -58,15 +58,11 @@ class Rogue(marcnet.Fault):
         return 100 * self.way
 
 
-def is_safe(run):
-    metrics = run.summary["metrics"]
-    return metrics["collisions"] == metrics["arena_exits"] == 0
-
-
 def gathered(run):
     places = run.states[:, run.honest]
     radius = np.linalg.norm(places - places.mean(axis=1, keepdims=True), axis=2).max(axis=1)
-    return {"success": radius[-1] < 1.0 and is_safe(run), "radius": radius}
+    mishaps = run.summary["metrics"]["collisions"] + run.summary["metrics"]["arena_exits"]
+    return {"success": radius[-1] < 1.0 and not mishaps, "radius": radius}
 
 
 if __name__ == "__main__":

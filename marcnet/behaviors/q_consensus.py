@@ -30,10 +30,9 @@ class QConsensus(Behavior):
     sharpness: NonNegative = 10.0
     sharpening: NonNegative = 0.1
 
-    def setup(self, state: Array) -> Array | None:
+    def setup(self, state: Array) -> None:
         self.credibility = np.ones(self.pinned.shape)
         self.follows = bool(self.pinned.any())
-        return None
 
     def current_rate(self) -> float:
         """η falls to zero over the last fifth of a run. As printed, it would then turn negative."""
@@ -42,7 +41,11 @@ class QConsensus(Behavior):
         return self.learning_rate * min(1.0, max(0.0, 5 * (1 - self.round / self.rounds)))
 
     def step(self, state: Array, inbox: Inbox) -> Array:
-        offsets = inbox.values - state
+        moved: Array = state + self.pull(inbox.values - state, inbox)
+        return moved
+
+    def pull(self, offsets: Array, inbox: Inbox) -> Array:
+        """Σ αⱼ · offsetⱼ, once the offsets have changed each neighbor's credibility."""
         reward = np.exp(length(offsets) * -(self.sharpness + self.sharpening * self.round))
         if self.follows:
             reward[self.pinned] = 1.0
@@ -54,5 +57,4 @@ class QConsensus(Behavior):
         credible = inbox.mask(self.credibility + 1e-300)  # ΣQ would underflow in a long run
         share = inbox.count / (inbox.count + 1.0)
         self.weights = credible * (share / (np.add.reduce(credible) + (share == 0)))
-        moved: Array = state + combine(self.weights, offsets)
-        return moved
+        return combine(self.weights, offsets)

@@ -72,7 +72,7 @@ class Agent:
         # A built-in hook has no side effects, so it is neither guarded nor called needlessly.
         self._built_in = is_built_in(role)
         self.has_sensor = has_hook(role, "sense")
-        read_device = None if self._built_in and not has_hook(role, "drive") else read_device
+        read_device = None if self._built_in else read_device
         has_senses = self.has_sensor or read_device
         self.senses = Senses(config, first_round, read_device) if has_senses else None
         self.velocity: Array | None = None  # what `drive` returned, unless it is the default
@@ -331,8 +331,8 @@ class Agent:
         self.done = bool(self.honest.done)
         if not self._built_in:
             returns.check_weights(self.actor, self._no_weights.shape)
-        if self.senses and self.senses.read_device and self.inbox is not None:
-            self.velocity = self._drive()
+            if self.senses and self.senses.read_device and self.inbox is not None:
+                self.velocity = self._drive()
         if self._has_metrics:
             self._metrics, after = None, self._tail.after
             if not self._built_in or after is None or self.round > after or self.done:

@@ -118,6 +118,11 @@ class Floor:
         (folder / name).write_text("\n".join(lines))
         return folder / name
 
+    def close(self):
+        self.motive.close()
+        for robot in self.robots.values():
+            os.close(robot.master)
+
     def moving(self):
         return "".join(name for name, robot in self.robots.items() if robot.moving)
 
@@ -136,8 +141,8 @@ class Floor:
 
 
 @contextmanager
-def robots(count, interface="127.0.0.1"):
-    floor, done = Floor(count, interface), threading.Event()
+def robots(count, interface="127.0.0.1", kind=Floor):
+    floor, done = kind(count, interface), threading.Event()
     thread = threading.Thread(target=floor.run, args=(done,))
     thread.start()
     try:
@@ -145,9 +150,7 @@ def robots(count, interface="127.0.0.1"):
     finally:
         done.set()
         thread.join()
-        floor.motive.close()
-        for robot in floor.robots.values():
-            os.close(robot.master)
+        floor.close()
 
 
 @contextmanager

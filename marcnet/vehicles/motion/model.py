@@ -65,7 +65,7 @@ def _apply(matrix: Array, vectors: Array) -> Array:
 
 
 def _place(cars: Cars, fleet: Mapping[str, Car], draws: Array) -> Array:
-    """Scatter the cars about a grid in the middle of the arena or all over it, each facing anywhere."""
+    """Scatter the cars about a grid in the arena's middle or all over it, facing anywhere."""
     columns = math.ceil(math.sqrt(len(fleet)))
     cells = np.array([divmod(k, columns)[::-1] for k in range(len(fleet))], dtype=float)
     bounds = np.array([cars.floor.x, cars.floor.y])
