@@ -40,15 +40,18 @@ class Rendezvous(marcnet.Behavior):
 
 
 class Rogue(marcnet.Fault):
-    """Drives at a wall and at another car by turns, at full speed, and claims to be far away."""
+    """Drives at the nearest car and at a wall by turns, and claims to be far away."""
 
     batch_safe = True
 
     seconds: float = 12.0  # for each
 
     def step(self, state, inbox):
-        turn, hunts = divmod(int(self.time / self.seconds), 2)
-        self.way = inbox.values[turn % len(inbox)] - self.pose[:2] if hunts else self.pose[:2]
+        self.way = self.pose[:2]  # outward
+        if self.time // self.seconds % 2 == 0:
+            ways = inbox.values - self.pose[:2]
+            apart = np.where(inbox.usable, np.linalg.norm(ways, axis=1), np.inf)
+            self.way = np.take_along_axis(ways, apart.argmin(axis=0)[None, None], axis=0)[0]
         return self.pose[:2]
 
     def message(self, state):

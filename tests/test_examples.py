@@ -152,3 +152,24 @@ def test_sgd_under_alie_matches_backpropagation_by_hand(example):
         loss = loss_and_gradient(models.mean(axis=0), *samples(1000, 500))[0]
         attacked, spared = (sweep.trials(2 * number + k)["measures.final_loss"][0] for k in (1, 0))
         assert attacked == pytest.approx(loss, rel=1e-6) and attacked > spared
+
+
+@pytest.mark.parametrize("name", ["car_rendezvous", "car_formation"])
+def test_a_mixed_fleet_takes_its_places_by_the_cars_own_tracks(example, name):
+    rogue = {"case": "rogue"}
+    for run in (example(name), marcnet.sim(EXAMPLES / f"{name}.toml", rogue)):
+        logs = [run.agent(car).metrics for car in run.names]
+        tracks = np.array([log["car.x"] + 1j * log["car.y"] for log in logs])
+        apart = abs(tracks[:, None] - tracks)
+        assert apart[~np.eye(6, dtype=bool)].min() > 0.32
+        assert max(abs(tracks.real).max(), abs(tracks.imag).max()) < 3 - 0.16
+        if name == "car_rendezvous":
+            assert apart[1:, 1:, -1].max() < 1.5 < apart[1:, 1:, 0].max() / 2
+        else:  # chords of a hexagon
+            steps = np.subtract.outer(range(5), range(5))
+            np.testing.assert_allclose(
+                apart[1:, 1:, -1], 2.6 * abs(np.sin(steps * np.pi / 6)), atol=0.1
+            )
+        assert run.summary["measures"] == {"success": True}
+    furthest = max(abs(tracks[0].real).max(), abs(tracks[0].imag).max())
+    assert furthest > 2.7 and apart[0, 1:].min() < 0.6  # it did go at walls and cars

@@ -47,9 +47,11 @@ def build(cls: type[T], parameters: Mapping[str, Any]) -> T:
     hashable: type = cls
     table = validate(parameters, parameter_table(hashable), cls.__name__) if parameters else None
     instance: Any = cls.__new__(cls)
-    vars(instance).update({name: getattr(table, name) for name in parameters})
+    given = {name: getattr(table, name) for name in parameters}
+    vars(instance).update(given)
     try:
         instance.__init__()
+        vars(instance).update(given)  # that of a dataclass has put its defaults back
         instance.validate()
     except ValueError as error:
         raise InputError(str(error)) from None

@@ -84,4 +84,6 @@ def blaming(plugin: object, method: str) -> Iterator[None]:
         cause = f"{type(plugin).__name__}.{method} raised {type(error).__name__}: {error}"[:1000]
         if isinstance(error, ImportError) and isinstance(plugin, Board):
             cause += "; for a package of the host's own, set car.host_packages"
+        elif method == "send" and isinstance(plugin, Board):
+            cause += "; if the robot still moves, switch it off"
         raise RunError(cause) from error

@@ -90,7 +90,7 @@ class EmulatedBoard:
                     )
                 driver.drive(ZERO)
                 time.sleep(0.01)
-                self.exchange(ZERO, time.monotonic())
+                self.commands += len(self._receive())
 
 
 def _velocity(command: Velocity) -> Velocity:

@@ -56,16 +56,14 @@ def order_cars(
         if not orders.is_obeyed(order, status):
             problems[name] = f"did not take the {action}; someone else may have stopped it"
     if action == "stop" and not cars.emulated:
-        seen: dict[str, bool | None] = dict.fromkeys(names)
-        # A camera may serve one reader alone. While it serves the operator, the guards pass it on.
-        if isinstance(cars.tracker, str) or not (running or any(s.pose for s in statuses.values())):
-            seen = _watch(cars, {name: fleet[name] for name in names})
-        else:
+        seen: dict[str, bool | None] = {}
+        if not isinstance(cars.tracker, str):
+            # Unlike Motive, it may serve the operator alone, who passes its poses to the guards.
             heard = {n: c for n, c in running.guards.items() if n not in missed} if running else {}
-            statuses |= orders.ask(
-                heard, Order("report"), cars.stands_after + _WATCH, orders.is_at_rest
-            )
-            seen |= {name: status.standing for name, status in statuses.items()}
+            patience = cars.stands_after + _WATCH
+            statuses |= orders.ask(heard, Order("report"), patience, orders.is_at_rest)
+            seen = {name: status.standing for name, status in statuses.items() if status.pose}
+        seen |= _watch(cars, {name: fleet[name] for name in names if seen.get(name) is None})
         for name in names:
             if doubt := _doubt(seen[name], statuses.get(name), problems.get(name)):
                 problems[name] = doubt
@@ -101,7 +99,7 @@ def _watch(cars: Cars, fleet: Mapping[str, Car]) -> dict[str, bool | None]:
     watches = {name: Stillness(cars) for name in fleet}
     standing: dict[str, bool | None] = dict.fromkeys(fleet)
     deadline = time.monotonic() + cars.stands_after + _WATCH
-    if cars.odometry:
+    if cars.odometry or not fleet:
         return standing
     with suppress(RunError), closing(open_feed(cars)) as tracker:
         while not all(standing.values()) and (now := time.monotonic()) < deadline:
