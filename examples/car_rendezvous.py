@@ -44,7 +44,7 @@ class Rogue(marcnet.Fault):
 
     batch_safe = True
 
-    seconds: float = 12.0  # for each
+    seconds: float = 20.0  # for each
 
     def step(self, state, inbox):
         self.way = self.pose[:2]  # outward
