@@ -8,6 +8,7 @@ from marcnet.fleet.paths import fleet_name
 from marcnet.topology.devices import ByAgent
 from marcnet.topology.resolved import Topology
 from marcnet.vehicles.contact import Contact
+from marcnet.vehicles.motion.score import angle_tolerance
 from marcnet.vehicles.settings import settings_of
 from marcnet.vehicles.station.attendant import Attendant
 from marcnet.vehicles.station.operator import Operator
@@ -41,7 +42,7 @@ def operating(topology: Topology, folder: Path | None, remote: RemoteCars) -> It
         cars,
         own,
         honest=topology.honest_names,
-        tolerance=topology.run.tolerance,
+        tolerance=angle_tolerance(topology.run),
         seed=topology.seed,
         afar={name: remote.guards.get(name) for name in elsewhere},
         worlds=remote.worlds,
@@ -50,5 +51,6 @@ def operating(topology: Topology, folder: Path | None, remote: RemoteCars) -> It
     with operator, ExitStack() as cleanup:
         note = cleanup.enter_context(registered(operator.running(names)))
         operator.is_halted = note.is_halted
+        operator.watch()  # a law may read its pose in `setup`
         cleanup.enter_context(closing(Attendant(topology, folder, operator, note)))
         yield operator
