@@ -41,13 +41,16 @@ def _topology(file: Source | Topology, settings: Settings, trial: int) -> Topolo
     return Experiment(file, settings).topology(trial)
 
 
-def _announced(topology: Topology) -> Topology:
+def _announced(topology: Topology, out: Location | None) -> Topology:
     """Say what the user should know as a run starts, and keep it with the run."""
     from msgspec.structs import replace
 
     from marcnet.topology.catalog import setup_lines
+    from marcnet.topology.footprint import check_disk
     from marcnet.topology.roots import is_rooted
 
+    if size := check_disk(topology, out):
+        warnings.warn(size, stacklevel=3)
     honest = ~topology.faulty
     if topology.seeks_agreement and honest.any() and not is_rooted(topology.graph, honest):
         warnings.warn(
@@ -57,7 +60,9 @@ def _announced(topology: Topology) -> Topology:
     return replace(topology, setup=setup_lines([topology]))
 
 
-def _runnable(file: Source | Topology, settings: Settings, trial: int) -> Topology:
+def _runnable(
+    file: Source | Topology, settings: Settings, trial: int, out: Location | None
+) -> Topology:
     from marcnet import live  # noqa: F401 (here, `start` imports it apart from the caller's loop)
     from marcnet.runtime.checks import check_runnable
 
@@ -65,7 +70,7 @@ def _runnable(file: Source | Topology, settings: Settings, trial: int) -> Topolo
     check_runnable(topology)
     if topology.hosts:
         from marcnet.fleet import preflight  # noqa: F401
-    return _announced(topology)
+    return _announced(topology, out)
 
 
 @asynccontextmanager
@@ -84,7 +89,7 @@ async def start(
     require_posix("marcnet.start")
     began = monotonic()
     with spawn_host() as host:  # it does its imports while we validate
-        topology = await asyncio.to_thread(_runnable, file, set, trial)
+        topology = await asyncio.to_thread(_runnable, file, set, trial, out)
         from marcnet.live import Live, run_processes
 
         async with Live(
@@ -110,7 +115,7 @@ def up(
     require_posix("`up`")
     began = began or monotonic()
     with spawn_host() as host:
-        topology = _runnable(file, set, trial)
+        topology = _runnable(file, set, trial, out)
         from marcnet.live import run_processes
         from marcnet.runtime.blocking import complete
 
@@ -137,7 +142,7 @@ def sim(
     began = began or monotonic()
     topology = _topology(file, set, trial)
     check_simulable(topology)
-    topology = _announced(topology)
+    topology = _announced(topology, out)
     folder = create_folder(out, topology.source)
     simulate(topology, folder, began, progress)
     return Run(folder, topology)

@@ -1,6 +1,6 @@
 """Plain averaging: the baseline that any faulty neighbor can steer."""
 
-from marcnet.core.arrays import Array, combine
+from marcnet.core.arrays import Array, combine, frozen
 from marcnet.core.behavior import Behavior
 from marcnet.core.inbox import Inbox
 
@@ -9,8 +9,11 @@ class Average(Behavior):
     """x += Σ (yⱼ − x) / (n + 1), over the n usable neighbors. Assumes that all are honest."""
 
     batch_safe = True
+    _usable: Array | None = None
 
     def step(self, state: Array, inbox: Inbox) -> Array:
-        self.weights = inbox.usable / (inbox.count + 1.0)
-        moved: Array = state + combine(self.weights, inbox.values - state)
+        if inbox.usable is not self._usable:  # while all are usable, it is the same array
+            self._usable, self._shares = inbox.usable, frozen(inbox.usable / (inbox.count + 1.0))
+        self.weights = self._shares
+        moved: Array = state + combine(self._shares, inbox.values - state)
         return moved

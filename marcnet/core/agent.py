@@ -4,6 +4,7 @@ A driver delivers messages to `mailbox`, calls `step`, sends `message`, and at l
 Only this class calls a behavior's hooks during a run, so their order is the same everywhere.
 """
 
+import sys
 import traceback
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -60,7 +61,7 @@ class Agent:
         role, run = config.role, config.run
         self._circle, self._episode = run.circle, run.episode
         self._lockstep_rate = (run.rate or 1.0) if run.lockstep else None
-        self._last_round = role.rounds or float("inf")
+        self.last_round = role.rounds or sys.maxsize
         self._alone = not len(config.senders)
         self._shape = config.initial_low.shape
         keys = per_component(config.key, self._shape[0], axis=0)
@@ -84,7 +85,7 @@ class Agent:
             self._follow_schedule(self.round)
             self._choose_actor(self.round, 0.0)
             self.message = self._first_message()
-            self._has_metrics = any(overrides(each, "metrics") for each in self._behaviors)
+            self.has_metrics = any(overrides(each, "metrics") for each in self._behaviors)
             self._tail = Tail(self.honest.rounds)
             self._observe()
         except BaseException as error:
@@ -92,6 +93,9 @@ class Agent:
         self.backlog = max(behavior.backlog for behavior in self._behaviors)
         self.mailbox = Mailbox(config, self.layout, counting, self.backlog)
         self.mailbox.prepare(self.round + 1)
+        # Most agents have none of these, and their steps then skip the questions.
+        extras = self._schedule, self._phases, config.outages, self._overhear, self.senses
+        self._is_eventful = any(extras)
 
     @property
     def state(self) -> Array:
@@ -100,7 +104,7 @@ class Agent:
 
     @property
     def finished(self) -> bool:
-        return self.round >= self._last_round or self.done
+        return self.round >= self.last_round or self.done
 
     @property
     def weights(self) -> Array | None:
@@ -109,7 +113,7 @@ class Agent:
     @property
     def metrics(self) -> Mapping[str, Any]:
         """Those of this round, each a float or an array over the batch."""
-        if not (self._has_metrics and self.present):
+        if not (self.has_metrics and self.present):
             return {}
         if self._metrics is None:
             self._metrics = returns.metrics(self.honest, self._shape[1:])
@@ -150,34 +154,31 @@ class Agent:
     def step(self, time: float, inbox: Inbox | None = None) -> None:
         """Take the next step, on what the mailbox holds unless an inbox is given."""
         try:
-            if self._schedule:
-                self._follow_schedule(self.round + 1)
-            self.round += 1
-            self._choose_actor(self.round, time)
-            if self._overhear:
-                self.overheard = self._overhear()
-                self._tell_faults()
-            state, actor = self._state, self.actor
-            if inbox is None:
-                inbox = self.mailbox.open(state)
-                self.mailbox.prepare(self.round + 1)
-            self.inbox = inbox
-            if self.senses:
-                self._sense(self.senses, inbox)
+            if self._is_eventful:
+                inbox = self._begin_eventful_step(time, inbox)
+                round, actor = self.round, self.actor
+            else:
+                self.round = round = self.round + 1
+                actor, rate = self.actor, self._lockstep_rate
+                actor.round, actor.time = round, round / rate if rate else time
+            state = self._state
+            self.inbox = inbox = self.mailbox.open(state) if inbox is None else inbox
             if self.present:
-                if actor.steps_alone or not self._alone:
+                if not self._alone or actor.steps_alone:
                     # The judge may still hold the last state, so a user's law gets a copy.
                     stepped = actor.step(state if self._built_in else state.copy(), inbox)
                     state = returns.state(stepped, self._shape, actor, "step")
                 if self._noise and actor is self.honest:
-                    state = state + self._noise.at(self.round)
-                if self._episode and self.round % self._episode == 0:
+                    state = state + self._noise.at(round)
+                if self._episode and round % self._episode == 0:
                     state = self._next_episode(state)
                 self._state = state
-                self.message = self._sendable(actor.message(state))
+                message = actor.message(state)
+                self.message = message if message is state else self._sendable(message)
             else:
                 self.message = None
-            self._observe()
+            if self.has_metrics or not self._built_in or self.honest.done:
+                self._observe()
         except BaseException as error:
             raise self._death(error) from error
 
@@ -205,10 +206,22 @@ class Agent:
         for behavior in self._behaviors:
             vars(behavior).clear()
 
-    def _sense(self, senses: Senses, inbox: Inbox) -> None:
-        senses.begin(self.round)
-        if self.has_sensor:
-            inbox.sensed = senses.take((self.actor, self.honest) if self.present else ())
+    def _begin_eventful_step(self, time: float, inbox: Inbox | None) -> Inbox:
+        if self._schedule:
+            self._follow_schedule(self.round + 1)
+        self.round += 1
+        self._choose_actor(self.round, time)
+        if self._overhear:
+            self.overheard = self._overhear()
+            self._tell_faults()
+        if inbox is None:
+            inbox = self.mailbox.open(self._state)
+            self.mailbox.prepare(self.round + 1)
+        if self.senses:
+            self.senses.begin(self.round)
+            if self.has_sensor:
+                inbox.sensed = self.senses.take((self.actor, self.honest) if self.present else ())
+        return inbox
 
     def _drive(self) -> Array | None:
         """A fault without a `drive` of its own leaves that to the honest behavior."""
@@ -267,7 +280,7 @@ class Agent:
         return state
 
     def _next_episode(self, state: Array) -> Array:
-        if self.round != self._last_round:
+        if self.round != self.last_round:
             state = self._draw_state(self.round)
             for behavior in self._behaviors:
                 behavior.begin_episode(state.copy())
@@ -333,7 +346,7 @@ class Agent:
             returns.check_weights(self.actor, self._no_weights.shape)
             if self.senses and self.senses.read_device and self.inbox is not None:
                 self.velocity = self._drive()
-        if self._has_metrics:
+        if self.has_metrics:
             self._metrics, after = None, self._tail.after
             if not self._built_in or after is None or self.round > after or self.done:
                 self._tail.add(self.round, self.metrics)

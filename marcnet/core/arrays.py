@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+_sum = np.add.reduce  # not `dot`, whose rounding would differ between one agent and a batch
+
 
 def length(offsets: Array) -> Array:
     """The Euclidean length of each neighbor's row: (neighbors, d) becomes (neighbors,)."""
@@ -20,7 +22,7 @@ def length(offsets: Array) -> Array:
 
 def combine(weights: Array, rows: Array) -> Array:
     """The weighted sum of the neighbors' rows: (neighbors,) and (neighbors, d) become (d,)."""
-    total: Array = np.add.reduce(weights[:, None] * rows)
+    total: Array = _sum(weights[:, None] * rows)
     return total
 
 

@@ -92,7 +92,8 @@ class Inbox:
             if not complete:
                 values = np.where(usable[:, None], values, own)
                 self.count = np.add.reduce(usable)
-        self.values = frozen(values)
+        values.setflags(False)  # type: ignore[call-arg]  # write=False, at half the cost
+        self.values = values
 
     def of_member(self, column: int, senders: Any) -> "Inbox":
         """What one agent of a batch sees."""

@@ -1,5 +1,6 @@
 """The newest sound value from each neighbor, its age, and the fate of every message."""
 
+from math import hypot
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,28 @@ COUNTS = (
     "max_age",
     "expired",
 )
+_FEW = 24  # numbers that plain Python checks sooner than NumPy gets going
+
+
+class _Ages:
+    """Steps and ages by link. Each is one number until the links differ, and then an array."""
+
+    without_news: Any = 0
+    unusable: Any = 0
+    expired: Any = 0
+    total: Any = 0
+    largest: Any = 0
+
+    def count(
+        self, age: Array, stale: Array, usable: Array, complete: bool, heard: Array | None
+    ) -> None:
+        if not complete:
+            age = age * usable
+            self.unusable += ~usable
+            self.expired += _both(heard, ~usable)
+        self.without_news += stale
+        self.total = np.add(self.total, age, dtype=np.int64)
+        self.largest = np.maximum(self.largest, age)
 
 
 class Mailbox:
@@ -45,24 +68,21 @@ class Mailbox:
         self._expiry = config.expiry
         self._everyone = frozen(np.ones(links, bool))
         self._nobody = frozen(np.zeros(links, bool))
-        self._all_new = frozen(np.zeros(links, np.int32))
+        self.all_new = frozen(np.zeros(links, np.int32))  # an inbox's ages, when all is well
         self._up: Array | None = None
         self._heard: Array | None = self._nobody
         self._new: Array | None = self._nobody
         self._payload = np.zeros((links[0], layout.width, *links[1:]))
-        self._age = self._all_new
+        self._age = self.all_new
         self._late: Array | None = None  # the age at which each newest value came
         self._counting = counting
         self._steps = 0
         self._whole_waves = 0
         self._sent, self._received = Tally(links), Tally(links)  # in the other waves
-        # Each count is one number until the links differ, and then an array.
-        self._rejected: Any = 0
-        self._steps_without_news: Any = 0
-        self._steps_unusable: Any = 0
-        self._steps_expired: Any = 0
-        self._total_age: Any = 0
-        self._max_age: Any = 0
+        self._rejected: Any = 0  # one number until the links differ, and then an array
+        self._ages = _Ages()
+        self.draws = channel.noisy or channel.lossy or channel.duplicates or self.delays
+        self._only_holds = not (channel.lossy or channel.duplicates or lag or backlog)
 
     def receive(
         self,
@@ -77,12 +97,25 @@ class Mailbox:
         `late` is their age by then, in steps, where a real network has held them up.
         """
         channel = self._channel
-        if not np.vdot(payload, payload) <= LARGEST**2:  # NaN fails this too
+        few = payload.size <= _FEW
+        size = hypot(*payload.ravel().tolist()) if few else np.vdot(payload, payload) ** 0.5
+        if not size <= LARGEST:  # NaN fails this too
             sound = np.logical_and.reduce(np.abs(payload) <= LARGEST, axis=1)
             self._rejected += _both(sent, ~sound)
             payload, sent = np.where(sound[:, None], payload, 0.0), _both(sent, sound)
         if channel.noisy:
             payload = channel.add_noise(payload, rounds)
+        if self._only_holds and sent is late is self._late is self._up is self.near is None:
+            self._whole_waves += 1
+            self._payload, self._new = payload, None
+        else:
+            self._sort(payload, rounds, sent, waited, late)
+
+    def _sort(
+        self, payload: Array, rounds: Rounds, sent: Array | None, waited: Any, late: Array | None
+    ) -> None:
+        """Count, drop, delay or hold each message of a wave in which they may differ."""
+        channel = self._channel
         kept = sent if self._up is None else _both(sent, self._up)
         if self.near is not None:
             kept = _both(kept, self.near)
@@ -97,7 +130,7 @@ class Mailbox:
             self._rejected += _both(kept, channel.is_copied(rounds))
         if late is not None or self._late is not None:
             arrived = self._everyone if kept is None else kept
-            ages = [self._all_new if each is None else each for each in (late, self._late)]
+            ages = [self.all_new if each is None else each for each in (late, self._late)]
             self._late = np.where(arrived, *ages) if np.any(ages) else None
         lag = channel.lag(rounds, waited) if self._line else 0
         if self._backlog:
@@ -137,7 +170,7 @@ class Mailbox:
         if new is None and self._late is not None:
             new = self._everyone
         if new is None:
-            self._age, self._heard, usable, complete = self._all_new, None, self._everyone, True
+            self._age, self._heard, usable, complete = self.all_new, None, self._everyone, True
         else:
             stale = ~new
             age = (self._age + 1) * stale
@@ -149,7 +182,7 @@ class Mailbox:
                 self._heard = None if heard.all() else heard
             complete = np.count_nonzero(frozen(usable)) == usable.size
             if self._counting:
-                self._count_ages(stale, usable, complete)
+                self._ages.count(self._age, stale, usable, complete, self._heard)
         inbox = Inbox(
             self._senders,
             self._layout,
@@ -164,19 +197,10 @@ class Mailbox:
             inbox.add_arrivals(*self._backlog.take(self.near), state, self._circle)
         return inbox
 
-    def _count_ages(self, stale: Array, usable: Array, complete: bool) -> None:
-        age = self._age
-        if not complete:
-            age = age * usable
-            self._steps_unusable += ~usable
-            self._steps_expired += _both(self._heard, ~usable)
-        self._steps_without_news += stale
-        self._total_age = np.add(self._total_age, age, dtype=np.int64)
-        self._max_age = np.maximum(self._max_age, age)
-
     def counts(self) -> Array:
         """The `COUNTS` so far, stacked on a new first axis."""
-        used = self._steps - self._steps_without_news
+        ages = self._ages
+        used = self._steps - ages.without_news
         unread = self._everyone if self._new is None else self._new
         waiting = self._line.in_flight() if self._line else unread
         counts = np.empty((len(COUNTS), *self._everyone.shape), np.int64)
@@ -184,9 +208,9 @@ class Mailbox:
         counts[0], counts[1] = received, self._sent.total() - self._received.total()
         counts[2] = self._backlog.dropped if self._backlog else received - used - waiting
         counts[3] = self._rejected
-        counts[4] = self._steps - self._steps_unusable
-        counts[5], counts[6] = self._total_age, self._max_age
-        counts[7] = self._steps_expired
+        counts[4] = self._steps - ages.unusable
+        counts[5], counts[6] = ages.total, ages.largest
+        counts[7] = ages.expired
         return counts
 
 

@@ -4,13 +4,18 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from marcnet.core.arrays import Array
 from marcnet.core.behavior import Behavior
 from marcnet.core.settings import LARGEST
 
+_FLOAT = np.dtype(np.float64)
+
 
 def state(given: Any, shape: tuple[int, ...], behavior: Behavior, hook: str) -> Array:
+    if type(given) is ndarray and given.shape == shape and given.dtype is _FLOAT:
+        return given.copy()
     if given is None:
         raise TypeError(f"{type(behavior).__name__}.{hook} must return the state")
     array = np.array(given, np.float64, ndmin=1)

@@ -30,6 +30,7 @@ class RunSettings(Table, frozen=True):
     rate: Rate | None = None
     rounds: Count | None = None
     duration: Annotated[float, Meta(gt=0, le=1e9)] | None = None
+    record: Literal["all", "states", "metrics"] = "all"
     record_every: Count = 1
     tolerance: Positive = 0.1  # where a file leaves it out, it follows the initial range
     space: Literal["line", "circle"] = "line"
@@ -51,6 +52,11 @@ class RunSettings(Table, frozen=True):
     def logs_every(self) -> int:
         """While the run lasts. A measure must see every round, so its logs are thinned later."""
         return 1 if self.measure else self.record_every
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether the finished logs lack the states of some rounds."""
+        return self.record_every > 1 or self.record == "metrics"
 
     @property
     def circle(self) -> bool:

@@ -4,6 +4,7 @@ One file holds one life of one agent, or of a batch of agents on a trailing axis
 at the first incomplete record, so a log that is cut anywhere loads up to the cut.
 """
 
+import math
 import os
 import struct
 from collections.abc import Iterator, Mapping
@@ -63,9 +64,10 @@ class Steps(Struct):
     round: memoryview
     time: memoryview
     present: memoryview
-    state: memoryview
-    weights: memoryview
-    payload: memoryview
+    # Each of these three is None where `run.record` leaves it out.
+    state: memoryview | None
+    weights: memoryview | None  # one row stands for all
+    payload: memoryview | None
     age: memoryview | None  # None where all are new
     usable: memoryview | None  # None where all are
     metrics: dict[str, memoryview]
@@ -79,7 +81,7 @@ class Steps(Struct):
 
 
 class States(Struct):
-    """In a thinned log: the rounds that the judge needs, whether `Steps` has them or not."""
+    """In a log that lacks some states: all the rounds that the judge needs."""
 
     round: memoryview
     time: memoryview
@@ -194,10 +196,15 @@ class Log:
     def states(self, backwards: bool = False) -> Iterator[tuple[Array, Array, Array, Array]]:
         """Rounds, times, presence and states, for as many rounds as the log has them."""
         kind: Any = States if any(span[0] is States for span in self._spans()) else Steps
-        for each in self.records(kind, backwards):
+        for each in (each for each in self.records(kind, backwards) if each.state is not None):
             rounds = np.frombuffer(each.round, "<i8")
             states = np.frombuffer(each.state, "<f8").reshape(len(rounds), self.header.size, -1)
             yield rounds, np.frombuffer(each.time, "<f8"), np.frombuffer(each.present, "?"), states
+
+    def last_state(self) -> Array | None:
+        """That of its last recorded round, as (d, agents), unless `run.record` left it out."""
+        last = next(self.states(backwards=True), None)
+        return last[3][-1] if last and last[0][-1] >= self.last_round() else None
 
     def news(self) -> Iterator[Block | Event | End]:
         """What was added since the last call, a record at a time."""
@@ -247,11 +254,14 @@ class Log:
             stored = np.frombuffer(steps.counts, "<i8")
             counts.reshape(-1)[: len(stored)] = stored
 
-        def column(data: memoryview | None, dtype: str, *inner: int, usual: int = 0) -> Array:
+        def column(data: memoryview | None, dtype: str, *inner: int, usual: Any = np.nan) -> Array:
             shape = (len(rounds), *inner, len(header.agents))
             if data is None:
-                return np.full(shape, usual, dtype)
-            return np.frombuffer(data, dtype).reshape(shape)
+                return np.broadcast_to(np.array(usual, dtype), shape)
+            numbers = np.frombuffer(data, dtype)
+            if len(numbers) < math.prod(shape):
+                return np.broadcast_to(numbers.reshape(shape[1:]), shape)
+            return numbers.reshape(shape)
 
         return Block(
             header.agents,
@@ -261,8 +271,8 @@ class Log:
             column(steps.state, "<f8", header.size),
             column(steps.weights, "<f8", header.degree),
             column(steps.payload, "<f8", header.degree, self.layout.width),
-            column(steps.age, "<i4", header.degree),
-            column(steps.usable, "?", header.degree, usual=True),
+            column(steps.age, "<i4", header.degree, usual=0),
+            column(steps.usable, "?", header.degree, usual=steps.payload is not None),
             {name: column(data, "<f8") for name, data in steps.metrics.items()},
             counts,
             steps.began,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -127,13 +128,18 @@ def _judge(topology: Topology, ended: list[tuple[Lives, Block]], lost: Collectio
     run, follows = topology.run, topology.is_judged
     unlogged = ~topology.faulty & ~topology.external
     honest = [(logs, last) for logs, last in ended if unlogged[last.agents[0]]]
+    # Without a last state, as when all were killed, a log of metrics cannot tell how it ended.
+    blind = run.record == "metrics" and any(
+        logs[-1].last_state() is None and last.agents[0] not in lost for logs, last in honest
+    )
+    follows = follows and not blind
     anyone_ended = any(logs[-1].end() for logs, _ in honest)
     tracks, readers, paces = [], [], []
     for logs, last in honest:
         role, end = topology.role(last.agents[0]), logs[-1].end()
         dies = last.agents[0] in lost or (end.status in LOST if end else anyone_ended)
         tracks.append(Track(np.zeros(len(last.agents), np.intp), role, run, topology.size))
-        readers.append((tracks[-1], _read(logs, tracks[-1], dies, follows, run.record_every)))
+        readers.append((tracks[-1], _read(logs, tracks[-1], dies, follows, run.has_gaps)))
         unlogged[last.agents] = False
         if last.time[-1] and role.rate:
             paces.append(last.round[-1] / last.time[-1] / role.rate)
@@ -150,7 +156,8 @@ def _judge(topology: Topology, ended: list[tuple[Lives, Block]], lost: Collectio
         judge.advance(moments)
         moments += judge.window
         readers = [each for each in readers if _read_past(*each, moments / rate)]
-    return judge.verdict()
+    verdict = judge.verdict()
+    return replace(verdict, spread=np.full(1, np.nan)) if blind else verdict
 
 
 def _read_past(track: Track, reader: Iterator[None], clock: float) -> bool:
@@ -158,7 +165,7 @@ def _read_past(track: Track, reader: Iterator[None], clock: float) -> bool:
     return track.clock > clock or any(track.clock > clock for _ in reader)
 
 
-def _read(logs: Lives, track: Track, dies: bool, whole: bool, every: int) -> Iterator[None]:
+def _read(logs: Lives, track: Track, dies: bool, whole: bool, has_gaps: bool) -> Iterator[None]:
     """Adds the next records to the track each time that it is advanced."""
     for log in logs:
         for records in log.states(backwards=not whole):
@@ -168,4 +175,4 @@ def _read(logs: Lives, track: Track, dies: bool, whole: bool, every: int) -> Ite
             yield
         if dies or log is not logs[-1]:
             deaths = (event.round for event in log.records(Event) if event.kind == "died")
-            track.die(next(deaths, 0) if every > 1 else 0)
+            track.die(next(deaths, 0) if has_gaps else 0)

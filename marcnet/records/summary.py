@@ -69,6 +69,8 @@ def logged_totals(topology: Topology, lives: list[Lives]) -> Totals:
             if last := last_block([log]):
                 rounds[agents], states[agents] = last.round[-1], last.state[-1].T
                 weights[arcs] = last.weights[-1]
+                if topology.run.record == "metrics" and (state := log.last_state()) is not None:
+                    states[agents] = state.T
             if (tally := log.counts()) is not None:
                 oldest = np.maximum(counts[_MAX_AGE, arcs], tally[_MAX_AGE])
                 counts[:, arcs] += tally

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from marcnet.records.log import End, Event, Log, Steps, append, writing
 
-_COLUMNS = ("round", "time", "present", "state", "weights", "payload", "age", "usable")
+_COLUMNS = ("round", "time", "present", "state", "payload", "age", "usable")
 _FOR_REPLAY = ("sent", "arrivals", "overheard", "sensed", "device")
 
 
@@ -39,6 +39,8 @@ def _thinned(log: Log, every: int) -> Iterator[Steps]:
             )
 
         if kept.any():
-            columns = {name: rows(getattr(steps, name)) for name in _COLUMNS}
+            is_one_row = len(steps.weights or b"") <= 8 * log.header.degree * len(log.header.agents)
+            names = _COLUMNS if is_one_row else (*_COLUMNS, "weights")
+            columns = {name: rows(getattr(steps, name)) for name in names}
             metrics = {name: rows(column) for name, column in steps.metrics.items()}
             yield replace(steps, **columns, metrics=metrics, **{name: {} for name in _FOR_REPLAY})

@@ -66,7 +66,8 @@ class AgentProcess:
         self._started = False
         # The main thread holds this, except while the behavior runs.
         self._sockets = threading.Lock()
-        self._sockets.acquire()
+        self._lend_sockets, self._reclaim_sockets = self._sockets.release, self._sockets.acquire
+        self._reclaim_sockets()
         self._runs_users_code = not is_built_in(assignment.config.role)
 
     def run(self) -> int:
@@ -256,7 +257,15 @@ class AgentProcess:
         else:
             assert role.rate
             self._stop_time += _FLUSH_SECONDS  # room for a late agent to reach its last round
-            await run_freely(self._links, self._step, self._start, role.rate, job.phase, sense)
+            await run_freely(
+                self._links,
+                self._step,
+                self._start,
+                role.rate,
+                job.phase,
+                sense,
+                bool(self._device),
+            )
         # The process stays, to serve its last rounds to anyone who is late.
         self._links.finish()
         self._close_log("finished")
@@ -264,18 +273,18 @@ class AgentProcess:
     def _step(self, now: float) -> bool:
         agent, elapsed = self._agent, now - self._start
         assert self._recorder
-        self._sockets.release()
+        self._lend_sockets()
         try:
             agent.step(elapsed)
         finally:
-            self._sockets.acquire()
+            self._reclaim_sockets()
         self._links.publish()
         if self._device:
             self._device.follow(agent)
         self._recorder.note_step(elapsed)
         if self._stage != "running":
             self._report("running")
-        return not agent.finished and now < self._stop_time
+        return agent.round < agent.last_round and not agent.done and now < self._stop_time
 
     def _close_log(self, stage: Stage) -> None:
         if recorder := self._recorder:

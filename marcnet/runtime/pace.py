@@ -2,9 +2,8 @@
 
 import asyncio
 import math
-import select
 from collections.abc import Callable, Coroutine
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
 
 from marcnet.transport.links import Links
@@ -16,21 +15,30 @@ Step = Callable[[float], bool]  # takes the time; returns whether there is more 
 Sense = Callable[[], Coroutine[Any, Any, None]]  # comes before each step of an agent with a sensor
 
 
-async def sleep_until(moment: float) -> None:
-    # The loop's timers count whole milliseconds, so the last fraction is slept out.
-    await asyncio.sleep(max(0, math.floor((moment - monotonic()) * 1000 - 0.2)) / 1000)
-    if (left := moment - monotonic()) > 0:
-        select.select([], [], [], left)
-
-
 async def run_freely(
-    links: Links, step: Step, start: float, rate: float, phase: float, sense: Sense | None = None
+    links: Links,
+    step: Step,
+    start: float,
+    rate: float,
+    phase: float,
+    sense: Sense | None = None,
+    has_device: bool = False,
 ) -> None:
     """Tick on a fixed grid, so that lateness does not add up to drift."""
     period = 1 / rate
     due, earliest = start + phase * period, 0.0
+    # Where nothing is urgent between steps, a plain sleep costs far less than the event loop's.
+    turn = _TURN if links.read_only_at_steps() and not has_device else 0.0
+    turn_ends = 0.0
     while True:
-        await sleep_until(max(due, earliest))
+        moment = due if due > earliest else earliest
+        if moment > turn_ends:
+            # The loop's timers count whole milliseconds, so the last fraction is slept out below.
+            whole = math.floor((moment - monotonic()) * 1000 - 0.2) / 1000
+            await asyncio.sleep(whole if whole > turn else 0)
+            turn_ends = monotonic() + turn
+        if (left := moment - monotonic()) > 0:
+            sleep(left)
         now = monotonic()
         if now - due > _CATCH_UP + period:
             due += math.floor((now - due) * rate) * period
@@ -68,7 +76,9 @@ class Lockstep:
 
     def advance(self) -> None:
         links, turn_ends = self._links, 0.0
-        while not self._resting and not self.done.done():
+        if self._resting or self.done.done():
+            return
+        while True:
             # A paced agent has time to spare, and may have a car to look after.
             if not links.round_is_complete(0.0 if self._period else turn_ends):
                 return
@@ -84,9 +94,9 @@ class Lockstep:
             links.deliver_round()
             try:
                 if not self._step(now):
-                    self.done.set_result(None)
+                    return self.done.set_result(None)
             except Exception as error:  # at once, or the next callback would step it again
-                self.done.set_exception(error)
+                return self.done.set_exception(error)
 
     def _has_sensed(self, sense: Sense) -> bool:
         """If not, it begins to, and comes back here afterwards."""

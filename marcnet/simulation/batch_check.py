@@ -104,7 +104,7 @@ class CheckedBatch(Agent):
             self._require("weights", witness.weights, self.weights, 1.0)
         if self.velocity is not None:
             self._require("`drive`", witness.velocity, self.velocity, 1.0)
-        if self._has_metrics:
+        if self.has_metrics:
             self._compare_named("metric", witness.metrics, self.metrics, before)
         alone, batched = witness.message, self.message
         if not (alone is witness._state and batched is self._state):

@@ -62,6 +62,8 @@ def replay_run(run: Run, behavior: Any, out: str | Path | None) -> Replay:
     topology = replace(run.topology, code=code)
     if topology.run.record_every > 1:
         raise InputError(f"{run.folder}: a thinned log cannot be replayed; set run.record_every=1")
+    if topology.run.record != "all":
+        raise InputError(f"{run.folder}: its logs lack what the agents heard; set run.record=all")
     if not any(block.round[-1] for block in run.blocks()):
         raise InputError(f"{run.folder}: its logs hold no step, so there is nothing to replay")
     topology.use_code()

@@ -85,6 +85,8 @@ class Experiment:
             self._events = read_events(self.file.events, self.run)
             self._catalog = Catalog(self.document, self.run.context(str(self.path)))
             if self.run.measure is not None:
+                if self.run.record == "metrics":
+                    raise InputError('run.record: a measure needs the states; set it to "states"')
                 measure = self._catalog.measure(self.run.measure, "run.measure")
                 self.run = replace(self.run, measure=measure)
             self._read_agents()

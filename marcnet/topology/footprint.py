@@ -1,6 +1,8 @@
-"""The memory that a run needs, so that one which cannot fit is refused before it starts."""
+"""The memory and disk that a run needs, so that one which cannot fit is refused at once."""
 
 import math
+import os
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from marcnet.errors import InputError
 from marcnet.topology.resolved import Topology
 
 _SURELY_FITS = 2**28
+_LARGE_LOG = 10**9
 _PROCESS = 5 * 2**20  # bytes that a forked agent does not share
 # Arrays of a state's size that are alive at once during a step.
 _FOR_AGENT, _FOR_LINK = 10, 5
@@ -58,3 +61,25 @@ def check_memory(topology: Topology, processes: Array | None = None) -> None:
             + (", or a shorter delay, since each round in flight is kept" if delayed else "")
             + (", or fewer rounds, since a measure sees them all" if topology.run.measure else "")
         )
+
+
+def log_bytes(topology: Topology) -> float:
+    """Without named fields and metrics, which only the law knows. Zero if the run has no end."""
+    run, size = topology.run, topology.size
+    degree = np.diff(topology.graph.first_arc)
+    numbers = size * (run.record != "metrics") + (size + 1) * degree * (run.record == "all")
+    rounds = topology.per_agent([role.rounds or 0 for role in topology.roles]) * ~topology.external
+    return 8.0 * float(rounds / run.logs_every @ (numbers + np.zeros(len(degree))))
+
+
+def check_disk(topology: Topology, out: str | Path | None) -> str | None:
+    """Refuse a run whose logs cannot fit. Returns a line that announces large ones."""
+    if (needed := log_bytes(topology)) < _SURELY_FITS:
+        return None
+    folder = Path(out or "runs").absolute()
+    free = shutil.disk_usage(next(filter(os.path.exists, (folder, *folder.parents)))).free
+    size = f"the logs will take about {needed / 1e9:,.1f} GB"
+    advice = 'run.record = "states" or "metrics", or run.record_every, keeps less'
+    if needed > free:
+        raise InputError(f"{topology.source}: {size}, and {free / 1e9:,.1f} GB is free; {advice}")
+    return f"{size}; {advice}" if needed > _LARGE_LOG else None

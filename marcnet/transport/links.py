@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Address
 from time import monotonic
+from typing import Any
 
 import numpy as np
 import zmq
@@ -22,6 +23,11 @@ from marcnet.transport.sockets import Publisher, Subscriber
 from marcnet.transport.timing import Timing
 
 _RESEND_AFTER = 0.015  # seconds; a slow sender's datagram goes twice, since one may be lost
+_FEW_FRAMES = 8  # for each of an agent's steps; a socket's queue holds many times that
+
+_array: Any = np.ndarray
+_join: Any = b"".join
+_FLOAT = np.dtype(np.float64)
 
 
 @dataclass(frozen=True)
@@ -134,6 +140,13 @@ class Links:
             for each, subscriber in zip(senders, self._subscribers, strict=True)
             if each.moved_to is not None
         ]
+        self._patient = [
+            subscriber
+            for each, subscriber in zip(senders, self._subscribers, strict=True)
+            if each.local
+            and each.rate <= _FEW_FRAMES * (config.role.rate or 0)
+            and not agent.mailbox.delays
+        ]
         self._kept = [False] * len(senders)
         self._liveness = Liveness(self.neighbors, timing, lockstep, monotonic())
         self._finished = False
@@ -141,10 +154,10 @@ class Links:
         self.publisher.read()
 
     def publish(self) -> None:
-        round = self._agent.round
+        agent = self._agent
         position = self._position() if self._proximity else None
-        self.publisher.publish(round, self._agent.message, self._agent.layout, position)
-        if self._lockstep and round % self._acknowledge_every == 0:
+        self.publisher.publish(agent.round, agent.message, agent.layout, position)
+        if self._lockstep and not agent.round % self._acknowledge_every:
             self.acknowledge()
             self.read()
 
@@ -173,15 +186,16 @@ class Links:
         for subscriber in self._subscribers:
             neighbor = subscriber.neighbor
             if neighbor.newest < round:
-                if neighbor.is_awaited(round) and monotonic() < wait_until:
-                    subscriber.take_frame(round)
+                if neighbor.is_awaited(round) and (now := monotonic()) < wait_until:
+                    subscriber.take_frame(round, now)
                 if neighbor.newest < round:
                     subscriber.read()
                     if neighbor.is_awaited(round):
                         return False
+        return round < self.publisher.window.limit or self._window_has_room(round)
+
+    def _window_has_room(self, round: int) -> bool:
         window, liveness = self.publisher.window, self._liveness
-        if round < window.limit:
-            return True
         self.publisher.read()
         now = monotonic()
         since = now - self._timing.deadline
@@ -194,32 +208,57 @@ class Links:
             self._find_who_is_near(round)
         if self._agent.backlog:  # it wants those too that a deadline has left behind
             self._deliver_waves(round - 1, None)
-        parts = [neighbor.take(round) for neighbor in self.neighbors]
-        self._deliver(parts, round, 0.0)
+        parts = []
+        for neighbor in self.neighbors:
+            parts.append(neighbor.take(round))
         if None in parts:
+            self._deliver(parts, round, 0.0)
             self._keep_final_values()
+        else:
+            self._agent.mailbox.receive(_array(self._shape, _FLOAT, _join(parts)), round)
+
+    def read_only_at_steps(self) -> bool:
+        """Spare an async agent a wake-up for each frame. Returns whether all links allow that.
+
+        One does unless its frames' times of arrival matter, or they could fill its queue.
+        """
+        for subscriber in self._patient:
+            subscriber.stop_waking_loop()
+        return len(self._patient) == len(self._subscribers)
 
     def deliver_all(self, now: float) -> None:
-        self.read()
+        for subscriber in self._subscribers:
+            subscriber.read()
         for each in self._afar:
             each.datagrams.read()
         if self._proximity:
             self._find_who_is_near(frames.LAST_ROUND)
         self._deliver_waves(frames.LAST_ROUND, now)
-        self._keep_final_values()
+        for neighbor in self.neighbors:
+            if neighbor.final:
+                return self._keep_final_values()
 
     def _deliver_waves(self, last: int, now: float | None) -> None:
         """All that is pending up to the `last` round, oldest first."""
-        while any(due := [n.pending and n.pending[0][0] <= last for n in self.neighbors]):
-            pairs = zip(self.neighbors, due, strict=True)
-            wave = [n.pending.popleft() if is_due else (0, None, now, 0.0) for n, is_due in pairs]
-            rounds, parts, times, ages = zip(*wave, strict=True)
+        mailbox, more = self._agent.mailbox, True
+        while more:
+            wave, came, more = [], False, False
+            for neighbor in self.neighbors:
+                pending = neighbor.pending
+                if pending and pending[0][0] <= last:
+                    wave.append(pending.popleft())
+                    came, more = True, more or bool(pending)
+                else:
+                    wave.append((0, None, now or 0.0, 0.0))
+            if not came:
+                return
+            rounds, parts, times, ages = zip(*wave)  # noqa: B905 (they are all of four)
             late = None
             if any(ages):  # in our own steps, and bounded, since a sender may lie about it
                 steps = np.array(ages) * (self._agent.config.role.rate or 0)
                 late = np.minimum(steps, 2**30).astype(np.int32)
-            waited = 0.0 if now is None else now - np.array(times)
-            self._deliver(parts, np.array(rounds), waited, late)
+            waited = now - np.array(times) if now and mailbox.delays else 0.0
+            self._deliver(parts, np.array(rounds) if mailbox.draws else 0, waited, late)
 
     def _position(self) -> Array:
         assert self._proximity
@@ -242,11 +281,11 @@ class Links:
         if None in parts:
             sent = np.array([part is not None for part in parts])
             parts = [part or self._nothing for part in parts]
-        payload = np.ndarray(self._shape, np.float64, b"".join(parts))  # type: ignore[arg-type]
+        payload = _array(self._shape, _FLOAT, _join(parts))
         self._agent.mailbox.receive(payload, rounds, sent, waited, late)
 
     def _keep_final_values(self) -> None:
-        final = [each.final and each.spoke_last and not each.pending for each in self.neighbors]
+        final = [each.has_spoken_its_last for each in self.neighbors]
         if final != self._kept:
             self._kept = final
             self._agent.mailbox.keep_forever(np.array(final))

@@ -40,7 +40,8 @@ class Liveness:
         silence = now - max(neighbor.heard_at, self.awake_since)
         dialing = dialed_at > neighbor.heard_at  # a new subscriber keeps trying by itself
         if silence > timing.redial and (not dialing or now - dialed_at > 5 * timing.redial):
-            self._dialed_at[row], neighbor.believes_any_round = now, True
+            self._dialed_at[row] = now
+            neighbor.believe_any_round()
             yield "redial"
         if silence > timing.deadline and not self._silent[row]:
             self._silent[row] = True

@@ -36,6 +36,7 @@ class Neighbor:
         self._transit = Transit() if afar and rate else None
         self._receiver, self._layout, self._rate = receiver, layout, rate
         self._value_bytes = 8 * layout.size
+        self._bare_bytes = -1 if layout.fields else self._value_bytes  # of a whole payload
         self._window = window(layout.size)
         # Each a round, its payload, when it came, and how old it was by then.
         self.pending: deque[tuple[int, bytes | None, float, float]] = deque()
@@ -43,32 +44,54 @@ class Neighbor:
         self._epoch: int | None = None
         self._retired: deque[int | None] = deque(maxlen=16)
         self._anchor, self._anchored_at = 0, 0.0
-        self.believes_any_round = not in_step
+        self._believes_any_round = not in_step
+        self._checked_to = -1  # while rounds follow each other up to this one, all is plausible
         self.heard_at = self._overtaken_at = 0.0
-        self.given_up = self.final = self.waiting = self.spoke_last = False
+        self.given_up = self.final = self.waiting = False
+        self._last_payload: bytes | None = None
         self.lost = self.skipped = self.rejected = 0
         self.trail: Trail | None = None  # under `links.range`
+
+    @property
+    def has_spoken_its_last(self) -> bool:
+        """Whether it has finished on a value, and that has been taken."""
+        return self.final and self._last_payload is not None and not self.pending
+
+    def believe_any_round(self) -> None:
+        """After a silence, in which the sender may have got anywhere."""
+        self._believes_any_round, self._checked_to = True, -1
 
     def accept(self, data: bytes, now: float, own_round: int) -> bool:
         """Take one frame; returns whether it brought a new round."""
         try:
             frame = decode_placed(data) if self.trail else decode(data)
             payload = frame.value
-            if (
-                type(payload) is not bytes
-                or len(payload) != self._value_bytes
-                or self._layout.fields
-            ):
+            if type(payload) is not bytes or len(payload) != self._bare_bytes:
                 payload = self._unpack(frame)
         except Undecodable:
             self.rejected += 1
             return False
         round = frame.round
+        is_next = round == self.newest + 1 and frame.epoch == self._epoch
+        if not ((is_next and round <= self._checked_to) or self._admit(frame, now, own_round)):
+            return False
+        age = self._transit.age((frame.fields or {}).get(FIELD), now) if self._transit else 0.0
+        self.pending.append((round, payload, now, age))
+        if self.trail and isinstance(frame, PlacedFrame):
+            self.trail.note(round, frame.position, payload)
+        self.newest, self.heard_at, self._last_payload = round, now, payload
+        self.final = frame.flags & FINAL != 0
+        self.given_up = self.waiting = False
+        return True
+
+    def _admit(self, frame: Frame, now: float, own_round: int) -> bool:
+        """Whether the frame's round is new and plausible. If so, there is room for it."""
+        round = frame.round
         if frame.epoch == self._epoch and round <= self.newest:
             if not frame.flags & REPEAT:
                 self.rejected += not self._transit
             elif round == self.newest:
-                self.heard_at, self.believes_any_round = now, False
+                self.heard_at, self._believes_any_round = now, False
                 self.final, self.waiting = bool(frame.flags & FINAL), bool(frame.flags & WAITING)
             return False
 
@@ -77,8 +100,8 @@ class Neighbor:
             self._overtaken_at = self._overtaken_at or now
             if now - self._overtaken_at < _RESEND_SECONDS:
                 return False
-        if self.believes_any_round and frame.epoch not in self._retired:
-            self._anchor, self._anchored_at, self.believes_any_round = round, now, False
+        if self._believes_any_round and frame.epoch not in self._retired:
+            self._anchor, self._anchored_at, self._believes_any_round = round, now, False
         if self._rate is None:
             horizon: float = max(own_round, self._anchor) + 2 * self._window
         else:
@@ -98,13 +121,7 @@ class Neighbor:
                 self.skipped += self.pending.pop()[1] is not None
         if len(self.pending) > 2 * self._window:
             self.skipped += self.pending.popleft()[1] is not None
-        age = self._transit.age((frame.fields or {}).get(FIELD), now) if self._transit else 0.0
-        self.pending.append((round, payload, now, age))
-        if self.trail and isinstance(frame, PlacedFrame):
-            self.trail.note(round, frame.position, payload)
-        self.newest, self.heard_at, self.spoke_last = round, now, payload is not None
-        self.final = frame.flags & FINAL != 0
-        self.given_up = self.waiting = False
+        self._checked_to = min(int(horizon), round + 2 * self._window - len(self.pending))
         return True
 
     def _unpack(self, frame: Frame) -> bytes | None:

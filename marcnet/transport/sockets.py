@@ -14,6 +14,7 @@ from time import monotonic
 from typing import Any
 
 import zmq
+from numpy import ndarray
 from zmq.utils.monitor import recv_monitor_message
 
 from marcnet.core.arrays import Array
@@ -21,6 +22,7 @@ from marcnet.core.inbox import Layout
 from marcnet.core.message import Message
 from marcnet.transport import frames
 from marcnet.transport.curve import Credentials, Gatekeeper, KeyPair, pin, sender
+from marcnet.transport.frames import Frame, encode
 from marcnet.transport.neighbor import Neighbor
 from marcnet.transport.transit import FIELD, STAMP
 from marcnet.transport.window import Window
@@ -58,7 +60,7 @@ class Publisher:
         self._receivers, self._on_progress = receivers, on_progress
         self.window = Window(window, receivers)
         self._epoch = secrets.randbits(32)
-        self._history: deque[frames.Frame] = deque(maxlen=window)
+        self._history: deque[Frame] = deque(maxlen=window)
         self.flags = 0
         self._reads = self._resends = 0
         self._resend_due = self._sent = False
@@ -84,19 +86,24 @@ class Publisher:
         layout: Layout,
         position: Array | None = None,
     ) -> None:
-        frame = frames.frame_of(message, self._epoch, round, self._receivers, layout)
+        if type(message) is ndarray:
+            frame = Frame(1, self._epoch, round, 0, message.tobytes())
+        else:
+            frame = frames.frame_of(message, self._epoch, round, self._receivers, layout)
         if position is not None:
             frame = frames.placed(frame, position)
         self._history.append(frame)
         self._sent = True
         if self._send_copy:
             self._made_at = monotonic()
-        self._transmit(frame)
+            self._transmit(frame)
+        else:
+            _send(self.socket, encode(frame))
 
-    def _transmit(self, frame: frames.Frame) -> None:
+    def _transmit(self, frame: Frame) -> None:
         if self._send_copy:
             frame.fields = {**(frame.fields or {}), FIELD: STAMP.pack(self._made_at, monotonic())}
-        _send(self.socket, data := frames.encode(frame))
+        _send(self.socket, data := encode(frame))
         if self._send_copy:
             self._send_copy(data, not frame.flags)
 
@@ -174,7 +181,7 @@ class Subscriber:
         self._context, self.address, self._largest = context, address, largest_frame
         self._own_round, self._on_progress = own_round, on_progress
         self._loop = asyncio.get_running_loop()
-        self._junk = 0
+        self._junk, self._wakes_loop = 0, True
         self._monitor: zmq.Socket[bytes] | None = None
         self._dial()
 
@@ -199,8 +206,14 @@ class Subscriber:
             self._monitor.connect(name)
         socket.connect(self.address)
         socket.send(frames.SUBSCRIBE)
-        self._loop.add_reader(socket.FD, self._on_readable)
+        if self._wakes_loop:
+            self._loop.add_reader(socket.FD, self._on_readable)
         self._loop.call_soon(self._on_readable)
+
+    def stop_waking_loop(self) -> None:
+        """From now on, frames wait in the socket until a step or a pulse reads them."""
+        self._wakes_loop = False
+        self._loop.remove_reader(self.socket.FD)
 
     def redial(self) -> None:
         """A subscriber never recovers from a silent reboot, and holds a partition's backlog."""
@@ -224,7 +237,7 @@ class Subscriber:
         return event == zmq.EVENT_DISCONNECTED
 
     def acknowledge(self, name: str, round: int) -> None:
-        _send(self.socket, frames.ACKNOWLEDGE + frames.encode((name, round)))
+        _send(self.socket, frames.ACKNOWLEDGE + encode((name, round)))
 
     def pulse(self) -> None:
         self._junk = 0
@@ -242,10 +255,10 @@ class Subscriber:
                 self._loop.call_soon(self._on_readable)
                 break
             reads += 1
-            self.take_frame(self._own_round())
+            self.take_frame(self._own_round(), monotonic())
         return reads > 0
 
-    def take_frame(self, own_round: int) -> None:
+    def take_frame(self, own_round: int, now: float) -> None:
         """Take one frame, waiting briefly. The descriptor may then be quiet until a `read`."""
         socket = self.socket
         try:
@@ -256,5 +269,5 @@ class Subscriber:
             while _get(socket, _MORE):
                 _receive(socket)
             data = b""
-        if not self.neighbor.accept(data, monotonic(), own_round):
+        if not self.neighbor.accept(data, now, own_round):
             self._junk += 1

@@ -84,6 +84,6 @@ def test_a_restarted_sender_is_heard_and_its_old_life_is_not():
 def test_a_round_far_ahead_is_believed_only_on_a_new_connection():
     neighbor = link()
     assert not neighbor.accept(frame(9000), 0.0, 0)
-    neighbor.believes_any_round = True
+    neighbor.believe_any_round()
     assert neighbor.accept(frame(9000), 0.0, 0)
     assert neighbor.take(0) is None

@@ -70,10 +70,12 @@ def _on_log_scale(draw: Callable[[], Figure]) -> Figure:
 
 
 def _of_one_run(history: History, chosen: list[int]) -> Offer:
-    offer: Offer = {"states": partial(traces.states, history)}
-    if plane.plane_of(history.topology):
+    offer: Offer = {}
+    if has_states := history.topology.run.record != "metrics":
+        offer["states"] = partial(traces.states, history)
+    if has_states and plane.plane_of(history.topology):
         offer["paths"] = partial(plane.paths, history)
-    if np.count_nonzero(~history.faulty) > 1:
+    if has_states and np.count_nonzero(~history.faulty) > 1:
         offer["spread"] = partial(traces.spread, history)
     if np.isfinite(history.weights).any():
         offer["weights"] = partial(network.weights, history, chosen)
