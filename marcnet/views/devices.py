@@ -2,10 +2,30 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct
 
 from marcnet.topology.resolved import Topology
 from marcnet.views.history import History
+
+
+class Notice(Struct):
+    """A line at the head of the page."""
+
+    level: Literal["good", "warning", "danger"]
+    text: str
+    command: str = ""  # to paste into a shell, in any folder
+    lasting: bool = False  # it stays true when the page has no more news
+
+
+class DeviceControl(Protocol):
+    """The devices of one run, as they are now. Neither call reads a log or waits for a device."""
+
+    def stop(self) -> None:
+        """Begin the emergency stop. The notices tell what comes of it."""
+
+    def notices(self, ended: bool) -> list[Notice]: ...
 
 
 class DeviceViews(Protocol):
@@ -13,13 +33,12 @@ class DeviceViews(Protocol):
         """By name, each as the call that draws it."""
 
     def page_parts(self, live: bool) -> dict[str, str]:
-        """The page's `controls`, `alerts` and `panel`, as HTML, and a `script` and a `style`."""
+        """The page's `controls` and `panel`, as HTML, and a `script` and a `style`."""
 
     def page_data(self, history: History, may_move: bool) -> dict[str, Any]:
         """What that script finds in `shown.run.devices`."""
 
-    def stopper(self) -> Callable[[Path], str]:
-        """The emergency stop of a run folder, ready to call. It returns what to tell the user."""
+    def control(self, folder: Path) -> DeviceControl: ...
 
 
 def device_views(topology: Topology) -> DeviceViews | None:

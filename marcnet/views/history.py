@@ -7,6 +7,7 @@ import numpy as np
 from marcnet.core.agreement import spread
 from marcnet.core.arrays import Array
 from marcnet.errors import InputError
+from marcnet.records.folder import Fate
 from marcnet.records.outcome import LOST
 from marcnet.records.run import Run
 from marcnet.views.status import read_fates
@@ -35,7 +36,12 @@ class History:
 
     def __init__(self, run: Run, timeline: Timeline) -> None:
         self.run, self.topology, self._timeline = run, run.topology, timeline
-        self.fates, self.live = read_fates(run, timeline)
+        self.latest_fates, self.live = read_fates(run, timeline)
+        self.fates = [  # at the last moment, which may be before the run's
+            Fate("running") if outlasts else fate
+            for fate, outlasts in zip(self.latest_fates, timeline.outlasts, strict=True)
+        ]
+        self.cut, self.holds = bool(timeline.outlasts.any()), timeline.holds
         self.moments, self.counts = timeline.moments, timeline.counts
         self.clock = "round" if self.topology.run.lockstep else "time (s)"
         if timeline.span[0] and len(self.moments) == 1:

@@ -52,6 +52,8 @@ class Timeline:
         self.sums: dict[str, Array] = {}  # (moments, 2, agents): each metric's total and count
         self.ends: dict[int, End | None] = {}  # of each agent's latest life
         self.silent = np.zeros(arcs, bool)  # the receiver has given up on the sender
+        self.outlasts = np.zeros(agents, bool)  # the agent has records beyond the span
+        self.holds: dict[int, list[tuple[float, str | None]]] = {}  # from when, and why, if at all
         self._logs: dict[Path, Log] = {}
         self._counts: dict[Path, tuple[Array, Array]] = {}
 
@@ -85,6 +87,10 @@ class Timeline:
         if event.neighbor is not None and event.kind in ("silent", "back"):
             arc = self.topology.graph.first_arc[event.agent] + event.neighbor
             self.silent[arc] = event.kind == "silent"
+        elif event.kind in ("hold", "stop", "release"):
+            clock = event.round if self.topology.run.lockstep else event.time
+            reason = None if event.kind == "release" else event.detail
+            self.holds.setdefault(event.agent, []).append((clock, reason))
 
     @property
     def moments(self) -> Array:
@@ -109,6 +115,8 @@ class Timeline:
         # Of what came before the span, only the last record still holds.
         first, stop = np.searchsorted(clock, self.span, "right")
         first = max(first - 1, 0)
+        if stop < len(clock):
+            self.outlasts[agents] = True
         if first == stop:
             return
         self.end = max(self.end, float(clock[stop - 1]))

@@ -1,9 +1,10 @@
 """The page, in headless Chromium."""
 
+# ruff: noqa: F811
+
 import json
 import os
 import re
-import shutil
 import signal
 import socket
 import threading
@@ -14,55 +15,16 @@ from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import marcnet
 from marcnet.records.folder import Fate, write_json
 from marcnet.views.web.feed import Feed
 from tests.commands import FIG1, ROOT, booted, wait_until
+from tests.views.browser import address, browser, statuses, tab, table  # noqa: F401
 from tests.views.runs import AWKWARD, cut_short
 
-expect.set_options(timeout=60_000)
-
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 ENDLESS = ("--set", "run.rounds=1000000", "--set", "run.rate=20")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    if not (program := next(found, None)):
-        pytest.skip("no Chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
-
-
-@pytest.fixture
-def tab(browser):
-    """A tab in which no script may fail."""
-    errors = []
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.set_default_timeout(60_000)
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
-    assert not errors
-
-
-def address(command):
-    return wait_until(lambda: re.search(r"http://\S+", command.stderr))[0]
-
-
-def table(tab, name):
-    cells = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
-    return tab.locator(f"#{name} tbody tr").evaluate_all(cells)
 
 
 def test_a_saved_page_shows_the_run_offline_with_names_as_text(mixed, cli, workdir, tab):
@@ -84,11 +46,11 @@ def test_a_saved_page_shows_the_run_offline_with_names_as_text(mixed, cli, workd
         assert states == pytest.approx(mixed.states[round], rel=1e-3)
     weights = np.hstack([mixed.agent(name).weights[123] for name in mixed.names])
     assert [float(row[2]) for row in table(tab, "links")] == pytest.approx(weights, rel=1e-2)
-    drawn = tab.evaluate("chart.data.find(trace => trace.name.startsWith('&lt;b')).y")
+    drawn = tab.evaluate("chart.data.find(trace => trace.name?.startsWith('&lt;b')).y")
     assert drawn == mixed.agent("<b>x</b>").state[:, 0].tolist()
 
     assert "<b>x</b>" in tab.locator("#network text").all_text_contents()
-    assert "<b>x</b>" in tab.locator("#chart .legendtext").all_text_contents()
+    assert "<b>x</b>" in tab.locator("#agent-legend span").all_text_contents()
     tab.locator("#slider").fill("700")
     liar, friend = (
         float(tab.locator(f"[data-link='{sender} 2']").get_attribute("stroke-opacity"))
@@ -96,7 +58,8 @@ def test_a_saved_page_shows_the_run_offline_with_names_as_text(mixed, cli, workd
     )
     assert liar < 0.5 < friend
     tab.locator("#network .node").nth(2).click()
-    expect(tab.locator("#chart")).to_contain_text("weights of <b>x</b>")
+    expect(tab.locator("#chart")).to_contain_text("weights of<b>x</b>")
+    expect(tab.locator("#weight-legend span")).to_have_text([AWKWARD[0], "</script> (faulty)"])
 
 
 def test_a_partial_run_opens(mixed, tmp_path, tab):
@@ -144,11 +107,77 @@ def test_the_page_follows_a_live_run_marks_a_killed_agent_and_sees_the_end(start
     )
     wait_until(lambda: table(tab, "links")[0][::3][:2] == ["5", "unusable"])
 
+    tab.locator("#slider").fill("1")
+    expect(tab.locator("#mode")).to_have_text("the past")
+    assert statuses(tab)["5"] == "running"
+    expect(tab.locator("#notices")).to_contain_text("Agent 5 died")
+    tab.get_by_role("button", name="Back to now").click()
+    expect(tab.locator("#mode")).to_have_text("live")
+    assert statuses(tab)["5"].startswith("died")
+
     command.process.send_signal(signal.SIGINT)
     expect(tab.locator("#verdict")).to_contain_text("cut short")
+    expect(tab.locator("#verdict")).to_contain_text("Agent 5 died: killed by SIGKILL.")
     assert command.wait().status == 130
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.1", urlsplit(tab.url).port))
+
+
+def test_every_window_sees_the_end(start, tab):
+    command = start("up", FIG1, "--web", *ENDLESS)
+    slow, held = tab.context.new_page(), []
+    for window in (tab, slow):
+        window.goto(address(command))
+        expect(window.locator("#mode")).to_have_text("live")
+    slow.route("**/data?*", lambda route: held.append(route))
+    command.process.send_signal(signal.SIGINT)
+    expect(tab.locator("#verdict")).to_contain_text("cut short")
+    for _ in range(3):  # the server stays, though one window has all that it needs
+        slow.wait_for_event("response")
+    slow.unroute("**/data?*")  # which lets the held request go
+    expect(slow.locator("#verdict")).to_contain_text("cut short")
+    assert held and set(statuses(slow).values()) == {"stopped"}
+    assert command.wait().status == 130
+
+
+def test_a_page_waits_for_the_verdict_of_agents_that_have_ended(mixed, tmp_path, tab):
+    run = cut_short(mixed, tmp_path / "run", 1)
+    for process in run.manifest.agents.values():
+        process.pid = None  # it was this process that simulated them
+    write_json(run.folder / "run.json", run.manifest)
+    with marcnet.view(run, browser=False) as page:
+        tab.goto(page.url)
+        expect(tab.locator("#verdict")).to_have_text("The run has no recorded end.")
+        write_json(run.folder / "outcome.json", mixed.outcome)
+        expect(tab.locator("#verdict")).to_contain_text("tolerance")
+
+
+DYING = """
+from marcnet.behaviors.average import Average
+
+
+class Law(Average):
+    def step(self, state, inbox):
+        if self.round == 12:
+            raise ValueError("worn out")
+        return super().step(state, inbox)
+"""
+
+
+def test_a_part_of_a_run_has_the_statuses_of_its_time(cli, write, workdir, tab):
+    write(DYING, "law.py")
+    file = write("""
+        run = { mode = "lockstep", rounds = 30 }
+        graph.edges = [["a", "b"], ["b", "a"], ["b", "c"]]
+        defaults.behavior = "average"
+        agents.c.behavior = "law.py:Law"
+    """)
+    assert cli("up", file, "--out", "run").status == 1
+    for stop, status in ((5, "running"), (20, "died: ValueError: worn out")):
+        assert cli("view", "run", "--to", stop, "--out", "run.html").status == 0
+        tab.goto((workdir / "run.html").as_uri())
+        expect(tab.locator("#verdict")).to_contain_text(re.compile("^Of the whole run.*c died"))
+        assert statuses(tab) == {"a": "running", "b": "running", "c": status}
 
 
 @pytest.fixture
@@ -189,14 +218,16 @@ def test_the_button_stops_emulated_cars_and_another_site_cannot(start, workdir, 
     tab.goto(url)
     expect(tab.locator("#arena .textpoint")).to_have_text(list("012345"))
     tab.locator("#stop").click()
-    expect(tab.locator("#stopped")).to_contain_text("Every car confirmed")
+    expect(tab.locator("#notices")).to_contain_text("Every car confirmed")
     assert max(driven()) < 0.01
     marcnet.stop("run", release=True)
     wait_until(lambda: max(driven()) > 0.05)  # so it was the button that held them
 
-    tab.route("**/stop", lambda route: route.abort())
+    tab.route("**/stop?*", lambda route: route.abort())
     tab.keyboard.press("Escape")
-    expect(tab.locator("#stopped")).to_contain_text("NOT CONFIRMED")
+    expect(tab.locator("#notices")).to_contain_text("NOT CONFIRMED: Failed to fetch")
+    tab.unroute("**/stop?*")  # the order was lost, so the page sends it again
+    expect(tab.locator("#notices")).to_contain_text("Every car confirmed")
     tab.close()
     command.process.send_signal(signal.SIGINT)
     assert command.wait().status == 130

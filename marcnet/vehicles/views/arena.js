@@ -1,4 +1,6 @@
-// The cars from above, in metres, and the button that stops them.
+// The cars from above, in metres.
+
+const arenaPlot = new Plot("arena");
 
 function outline(x, y, heading, radius) {
   const turns = range(25).map((step) => (heading || 0) + (step * Math.PI) / 12);
@@ -9,7 +11,6 @@ function outline(x, y, heading, radius) {
 function showArena() {
   const { devices, agents } = shown.run;
   const { arena } = devices;
-  byId("stop").hidden = !devices.stoppable;
   byId("arena-panel").hidden = !arena.cars.length;
   if (!arena.cars.length) return;
   const [xs, ys, headings] = (devices.series ??= devices.poses.map((packed) => new Series(packed)));
@@ -18,12 +19,14 @@ function showArena() {
     const [x, y] = [xs, ys].map((series) => series.column(car).slice(0, shown.moment + 1));
     const last = x.findLastIndex(Number.isFinite); // a car stays where its agent died
     const dash = agents[car].faulty ? "dot" : "solid";
-    const label = literal(shortened(agents[car].name, 12));
+    const label = literal(agents[car].label);
+    const marked = car === shown.selected;
+    const body = marked ? { name: "selected", fill: "toself", fillcolor: color, line: { color: "#000", width: 3 } } : { line: { color, width: 1.6 } };
     const upward = Math.sin(headings.at(last, car)) > 0; // the name goes clear of the heading's line
     return last < 0 ? [] : [
-      { x, y, mode: "lines", opacity: 0.6, line: { color, width: 1.2, dash } },
-      { ...outline(x[last], y[last], headings.at(last, car), arena.diameter / 2), mode: "lines", line: { color, width: 1.6 } },
-      { x: [x[last]], y: [y[last] + (upward ? -0.5 : 0.5) * arena.diameter], mode: "text", text: [label], textposition: `${upward ? "bottom" : "top"} center` },
+      { x, y, mode: "lines", opacity: marked ? 1 : 0.6, line: { color, width: marked ? 2.4 : 1.2, dash } },
+      { ...outline(x[last], y[last], headings.at(last, car), arena.diameter / 2), mode: "lines", ...body },
+      { x: [x[last]], y: [y[last] + (upward ? -0.5 : 0.5) * arena.diameter], mode: "text", text: [marked ? `<b>${label}</b>` : label], cliponaxis: false, textposition: `${upward ? "bottom" : "top"} center` },
     ];
   });
   // The view holds the whole of every track, so that it stands still as the slider moves.
@@ -35,32 +38,12 @@ function showArena() {
   const layout = {
     height: 360,
     margin: { l: 48, r: 8, t: 8, b: 40 },
-    font: FONT,
-    showlegend: false,
     hovermode: false,
-    uirevision: 1,
     xaxis: { ...AXIS, title: { text: "x (m)" }, range: extent(xs) },
     yaxis: { ...AXIS, title: { text: "y (m)" }, range: extent(ys), scaleanchor: "x" },
     shapes: walls ? [{ type: "rect", x0: walls.x[0], x1: walls.x[1], y0: walls.y[0], y1: walls.y[1], line: { width: 2 } }] : [],
   };
-  Plotly.react("arena", traces, layout, CONFIG);
-}
-
-async function stopCars() {
-  const report = byId("stopped");
-  report.className = "";
-  report.textContent = "Stopping…";
-  try {
-    const answer = await (await ask("stop", { method: "POST" })).text();
-    report.textContent = `${new Date().toLocaleTimeString()}: ${answer}`;
-  } catch (error) {
-    report.className = "failed";
-    report.textContent = `THE STOP IS NOT CONFIRMED (${error.message}). Press Ctrl-C in the run's terminal, or switch the cars off.`;
-  }
+  arenaPlot.draw(traces, layout);
 }
 
 panels.push(showArena);
-byId("stop").addEventListener("click", stopCars);
-document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape" && !byId("stop").hidden) stopCars();
-});

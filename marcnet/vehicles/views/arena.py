@@ -1,6 +1,5 @@
 """The floor that a run's cars drive on, in figures and on the page."""
 
-import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,14 +11,14 @@ import numpy as np
 
 from marcnet.core.arrays import Array
 from marcnet.vehicles.settings import READINGS, Cars
+from marcnet.views.devices import DeviceControl
 from marcnet.views.history import History
 from marcnet.views.web.packing import packed
 
 _CONTROLS = '<button id="stop" {hidden}>Stop the cars (Esc)</button>'
-_ALERTS = '<p id="stopped" role="alert"></p>'
 _PANEL = """<section id="arena-panel" hidden>
       <h2>Arena</h2>
-      <div id="arena"></div>
+      <div id="arena" class="plot"></div>
       <p class="key">Each car to scale, with a line along its heading and its track so far.</p>
     </section>"""
 
@@ -52,13 +51,14 @@ class CarViews:
         return {"tracks": partial(tracks, history, self.cars, poses, drawn)} if drawn else {}
 
     def page_parts(self, live: bool) -> dict[str, str]:
-        script, style = (files(__package__) / f"arena.{kind}" for kind in ("js", "css"))
+        def read(name: str) -> str:
+            return (files(__package__) / name).read_text("utf-8")
+
         return {
             "controls": _CONTROLS.format(hidden="" if live else "hidden"),
-            "alerts": _ALERTS,
             "panel": _PANEL,
-            "script": script.read_text("utf-8"),
-            "style": style.read_text("utf-8"),
+            "script": read("arena.js") + read("stop.js"),
+            "style": read("arena.css"),
         }
 
     def page_data(self, history: History, may_move: bool) -> dict[str, Any]:
@@ -66,12 +66,7 @@ class CarViews:
         arena = {"cars": tracked(poses), "diameter": self.cars.diameter, "walls": self.cars.arena}
         return {"arena": arena, "poses": list(map(packed, poses)), "stoppable": may_move}
 
-    def stopper(self) -> Callable[[Path], str]:
-        from marcnet.vehicles.stop import stop
+    def control(self, folder: Path) -> DeviceControl:
+        from marcnet.vehicles.views.notices import CarControl
 
-        def stop_run(folder: Path) -> str:
-            stop(folder)
-            release = shlex.join(["marcnet", "stop", str(folder), "--release"])
-            return f"Every car confirmed the stop. To drive on: {release}"
-
-        return stop_run
+        return CarControl(folder, real=not self.cars.emulated)

@@ -49,7 +49,7 @@ def view(
     from marcnet.views.web.server import Page
 
     run = open_run(run)
-    feed = Feed(run.folder.absolute(), parse_span(start, stop))
+    feed = Feed(run.folder, parse_span(start, stop))
     if out is not None:
         with replacing(Path(out), run) as path:
             path.write_text(html(feed.devices, feed.next(saved=True)[0]), encoding="utf-8")

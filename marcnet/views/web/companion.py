@@ -9,8 +9,6 @@ from marcnet.views.web.address import Address
 from marcnet.views.web.feed import Feed
 from marcnet.views.web.server import Page
 
-_LAST_LOOK = 5.0  # seconds that a page gets to fetch the end
-
 
 def main() -> None:
     if not (line := sys.stdin.readline()):
@@ -18,9 +16,10 @@ def main() -> None:
     folder, secret, opened = json.loads(line)
     feed = Feed(Path(folder))
     with Page(feed, Address(socket.socket(fileno=int(sys.argv[1])), secret)) as page:
+        if opened:
+            page.viewers.expect_one()
         sys.stdin.read()
-        if opened or page.visited:
-            page.ended.wait(_LAST_LOOK)
+        page.viewers.wait()
 
 
 if __name__ == "__main__":

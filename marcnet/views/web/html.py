@@ -8,7 +8,7 @@ from string import Template
 
 from marcnet.views.devices import DeviceViews
 
-_SCRIPTS = ("basics", "network", "charts", "tables", "main")
+_SCRIPTS = ("basics", "connection", "header", "network", "plots", "charts", "tables", "main")
 
 
 def _part(name: str) -> str:
@@ -26,7 +26,6 @@ def html(devices: DeviceViews | None, data: bytes | None = None) -> str:
         style=_part("style.css") + added["style"],
         data=(data or b"null").decode().replace("<", r"\u003c"),  # no name can close the script
         controls=added["controls"],
-        alerts=added["alerts"],
         panel=added["panel"],
         plotly=plotly,
         script=script,

@@ -10,10 +10,13 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
+import msgspec
+
 from marcnet.errors import InputError, RunError
 from marcnet.views.web.address import Address
 from marcnet.views.web.feed import Feed
 from marcnet.views.web.html import html
+from marcnet.views.web.viewers import Viewers
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -34,11 +37,8 @@ class Page(ThreadingHTTPServer):
         self.socket.close()
         self.socket = address.listener
         self.feed, self.address, self.url = feed, address, address.url
-        # Looked up now, so that a stop does not wait for imports.
-        self.stop_devices = feed.devices.stopper() if feed.devices else None
         self.html = html(feed.devices).encode()
-        self.visited = False
-        self.ended = threading.Event()  # a browser has been sent the end of the run
+        self.viewers = Viewers()
         threading.Thread(target=self.serve_forever, args=[0.1], daemon=True).start()
 
     def __repr__(self) -> str:
@@ -79,28 +79,34 @@ class _Request(BaseHTTPRequestHandler):
         ):
             self._send(b"Open the whole address that marcnet printed.", HTTPStatus.FORBIDDEN)
             return
+        name, _, viewer = name.partition("?")
         try:
-            self._answer(name.partition("?")[0])
+            self._answer(name, viewer)
         except (InputError, RunError) as error:
             self._send(str(error).encode(), HTTPStatus.INTERNAL_SERVER_ERROR)
 
     do_POST = do_GET
 
-    def _answer(self, name: str) -> None:
+    def _answer(self, name: str, viewer: str) -> None:
         page = self.server
         match self.command, name:
             case "GET", "" if not self.path.partition("?")[0][1:].count("/"):
                 self._send(b"", HTTPStatus.FOUND, Location=f"/{page.address.secret}/")
             case "GET", "":
-                page.visited = True
+                page.viewers.expect_one()
                 self._send(page.html, kind="text/html")
+            case "GET", "status":
+                with page.viewers.answering(viewer):
+                    self._send(msgspec.json.encode(page.feed.status()), kind="application/json")
             case "GET", "data":
-                data, live = page.feed.next()
-                self._send(data, kind="application/json")
-                if not live:
-                    page.ended.set()
-            case "POST", "stop" if page.stop_devices:
-                self._send(page.stop_devices(page.feed.folder).encode())
+                with page.viewers.answering(viewer):
+                    data, ended = page.feed.next()
+                    self._send(data, kind="application/json")
+                if ended:
+                    page.viewers.saw_the_end(viewer)
+            case "POST", "stop" if page.feed.control:
+                page.feed.control.stop()
+                self._send(b"{}", HTTPStatus.ACCEPTED, "application/json")
             case _:
                 self._send(b"There is no such page.", HTTPStatus.NOT_FOUND)
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @contextlib.contextmanager
 def live_page(port: int = 0, browser: bool = True) -> Iterator[Watcher]:
-    """Serves the run that the watcher is shown, until an open page has seen its end."""
+    """Serves the run that the watcher is shown, until each open page has seen its end."""
     require("the web page", "plot", "plotly")
     address = Address.reserve(port)
     with address.listener:

@@ -1,16 +1,45 @@
 // The traces: one Plotly chart, whose panels share the run's clock.
 
 const MOST_SEPARATE = 30; // more agents share one trace for each kind, which draws far faster
-const MARGIN = { l: 76, r: 12, t: 28, b: 40 };
+const MARGIN = { l: 76, r: 28, t: 20, b: 40 };
 const PALETTE = [HONEST, "#009e73", "#cc79a7", "#56b4e9", "#7b5ea7", "#555555", "#003f63", "#7fbf7b", "#882255", "#44aa99", "#999999", "#332288"];
-const CONFIG = { responsive: true, displaylogo: false, typesetMath: false, modeBarButtons: [["zoom2d", "pan2d", "autoScale2d", "toImage"]] };
-const AXIS = { gridcolor: "#eceef1", zeroline: false, showline: true, linecolor: "#9aa3ad", exponentformat: "power" };
-const FONT = { family: "system-ui, sans-serif", size: 12 };
+const FAULTY_PALETTE = [FAULTY, "#e69f00", "#8c2d04", "#e7298a"];
+const DASHES = { solid: "none", dot: "2 2", dash: "6 3", dashdot: "6 2 2 2", longdash: "11 3" }; // Plotly's, in SVG
+const ERRATIC = { color: "#f7dfcd", width: 1 }; // such an agent fills the panel
 
-function lineOf(agent, rank) {
-  if (agent.erratic) return { color: "#f7dfcd", width: 1 }; // it fills the panel
-  if (agent.faulty) return { color: FAULTY, width: 1, dash: "dash" };
-  return { color: rank < 0 ? "rgba(0,114,178,0.6)" : PALETTE[rank % PALETTE.length], width: rank < 0 ? 1 : 1.6 };
+const tracePlot = new Plot("chart", showCursor);
+
+// A line for each of these agents, by index, that tells it from the others.
+function linesOf(members) {
+  const ranks = [0, 0];
+  return new Map(members.map((index) => {
+    const { faulty } = shown.run.agents[index];
+    const [colors, dashes] = faulty ? [FAULTY_PALETTE, ["dash", "longdash"]] : [PALETTE, ["solid", "dot", "dashdot"]];
+    const rank = ranks[Number(faulty)]++;
+    const dash = dashes[Math.floor(rank / colors.length) % dashes.length];
+    return [index, { color: colors[rank % colors.length], dash, width: faulty ? 1 : 1.6 }];
+  }));
+}
+
+// A curve's name and line. `label` and `agent` are for the legend.
+function namedLine(agent, line) {
+  const { name, faulty } = shown.run.agents[agent];
+  const label = name + (faulty ? " (faulty)" : "");
+  return { line, name: literal(label), text: literal(label), meta: { label, agent } };
+}
+
+// In the page's own text, which wraps at any width.
+function showLegend(id, title, traces) {
+  const entries = traces.map(({ meta, line }) => ({ ...meta, ...line }));
+  rebuild(byId(id), [title, entries], () => {
+    if (entries.length) add("b", byId(id), { textContent: title });
+    for (const { label, agent, color, dash = "solid" } of entries) {
+      const entry = add("span", byId(id));
+      svg("path", { "d": "M0,4H26", "stroke": color, "stroke-width": 2, "stroke-dasharray": DASHES[dash] }, svg("svg", {}, entry));
+      entry.append(label);
+      if (agent !== undefined) selects(entry, agent);
+    }
+  });
 }
 
 // A heading that crosses ±π has not jumped.
@@ -27,22 +56,22 @@ function agentTraces(curveOf) {
   const { agents } = shown.run;
   const kindOf = ({ erratic, faulty }) => (erratic ? "erratic faulty" : faulty ? "faulty" : "honest");
   const kinds = ["erratic faulty", "faulty", "honest"].map((kind) => range(agents.length).filter((index) => kindOf(agents[index]) === kind));
-  const named = (index, line) => {
-    const name = literal(shortened(agents[index].name, 20)) + (agents[index].faulty ? " (faulty)" : "");
-    return { ...curveOf(index), line, name, text: name, hoverinfo: "x+y+text", legendgroup: `${index}` };
-  };
+  const named = (index, line) => ({ ...curveOf(index), ...namedLine(index, line) });
   const merged = (members) => {
     const curves = members.map(curveOf);
     const joined = (axis) => curves.flatMap((curve) => [...curve[axis], NaN]);
+    const { erratic, faulty } = agents[members[0]];
+    const line = erratic ? ERRATIC : faulty ? { color: FAULTY, width: 1, dash: "dash" } : { color: "rgba(0,114,178,0.6)", width: 1 };
     const name = `${members.length} ${kindOf(agents[members[0]])}`;
-    return { x: joined("x"), y: joined("y"), line: lineOf(agents[members[0]], -1), name, legendgroup: name, hoverinfo: "skip" };
+    return { x: joined("x"), y: joined("y"), line, name, meta: { label: name }, hoverinfo: "skip" };
   };
+  const lines = linesOf(range(Math.min(agents.length, MOST_SEPARATE)));
   const traces = agents.length > MOST_SEPARATE
     ? kinds.filter((members) => members.length).map(merged)
-    : kinds.flatMap((members) => members.map((index, rank) => named(index, lineOf(agents[index], rank))));
+    : kinds.flat().map((index) => named(index, agents[index].erratic ? ERRATIC : lines.get(index)));
   if (shown.selected === null) return traces;
-  const front = named(shown.selected, { color: "#000", width: 2 });
-  return [...traces.map((trace) => ({ ...trace, opacity: 0.3 })), { ...front, showlegend: agents.length > MOST_SEPARATE }];
+  const others = traces.filter((trace) => trace.meta.agent !== shown.selected);
+  return [...others.map((trace) => ({ ...trace, opacity: 0.3 })), named(shown.selected, { color: "#000", width: 2 })];
 }
 
 // A liar's values may be vast, and must not flatten everyone else's.
@@ -76,12 +105,10 @@ function statePanel(component) {
 }
 
 function spreadPanel() {
-  const { moments, peak, tolerance } = shown.run;
-  const limit = { x: [moments[0], moments.at(-1)], y: [tolerance, tolerance], text: "tolerance" };
-  const traces = [
-    { x: moments, y: peak, text: "spread", line: { color: HONEST, width: 1.4 } },
-    { ...limit, line: { color: "#555", width: 1, dash: "dot" } },
-  ];
+  const { moments, peak, tolerance, judged } = shown.run;
+  const traces = [{ x: moments, y: peak, text: "spread", line: { color: HONEST, width: 1.4 } }];
+  const limit = { x: [moments[0], moments.at(-1)], y: [tolerance, tolerance], line: { color: "#555", width: 1, dash: "dot" } };
+  if (judged) traces.push({ ...limit, mode: "lines+text", text: ["tolerance", ""], textposition: "top right", hoverinfo: "y", cliponaxis: false });
   return { title: "honest spread", axis: { type: "log", minorloglabels: "none" }, traces };
 }
 
@@ -97,40 +124,49 @@ function metricPanel(metric) {
 
 function weightPanel() {
   const { run, selected } = shown;
-  const traces = linksWhere((link) => run.links.to[link] === selected).slice(0, 100).map((link) => {
-    const sender = run.agents[run.links.from[link]];
-    const line = { color: colorOf(sender), width: 1.4, dash: sender.faulty ? "dash" : "solid" };
-    return { x: run.moments, y: run.weights.column(link), text: `from ${literal(sender.name)}`, line };
+  const links = linksWhere((link) => run.links.to[link] === selected).slice(0, 100);
+  const lines = linesOf(run.agents.length > MOST_SEPARATE ? links.map((link) => run.links.from[link]) : range(run.agents.length));
+  const traces = links.map((link) => {
+    const sender = run.links.from[link];
+    return { x: run.moments, y: run.weights.column(link), ...namedLine(sender, lines.get(sender)) };
   });
-  return { title: `weights of ${literal(shortened(run.agents[selected].name, 8))}`, traces };
+  return { title: `weights of<br>${literal(run.agents[selected].label)}`, traces };
 }
 
+function settlingMark({ round, at }) {
+  const label = { text: `round ${round}`, textposition: "end", textangle: 0, yanchor: "bottom", padding: 1, font: { size: 11 } };
+  return { type: "line", x0: at, x1: at, yref: "paper", y0: 0, y1: 1, line: { color: "#00795a", width: 1, dash: "dash" }, label };
+}
+
+// What the run is about comes first. The weights come last, so that a selection moves no panel.
 async function drawTraces() {
   const { run, selected } = shown;
-  const panels = [...range(run.state.length).map(statePanel), spreadPanel()];
-  if (selected !== null) panels.push(weightPanel());
-  panels.push(...run.metrics.slice(0, 6).map(metricPanel));
+  const metrics = (own) => run.metrics.filter((metric) => metric.own === own).slice(0, 6).map(metricPanel);
+  const leading = metrics(true);
+  if (leading.length) leading[0].height = 2;
+  const states = range(run.state.length).map(statePanel);
+  const weights = selected === null ? [] : [weightPanel()];
+  const panels = [...leading, ...states, spreadPanel(), ...metrics(false), ...weights];
+  const inOrder = states[0].traces.toSorted((one, other) => (one.meta.agent ?? -1) - (other.meta.agent ?? -1));
+  showLegend("agent-legend", "States:", inOrder);
+  showLegend("weight-legend", `Weights of ${run.agents[selected]?.name} on:`, weights[0]?.traces ?? []);
   const total = panels.reduce((sum, panel) => sum + (panel.height ?? 1), 0);
   const layout = {
     height: Math.max(run.devices ? 740 : 480, 115 * total + 70),
     margin: { ...MARGIN, autoexpand: false },
-    font: FONT,
-    uirevision: panels.length, // keeps a zoom while data arrives
-    showlegend: run.agents.length <= 12 || run.agents.length > MOST_SEPARATE,
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal", font: { size: 11 } },
-    modebar: { orientation: "v" },
     xaxis: { ...AXIS, exponentformat: "none", title: { text: run.clock }, anchor: `y${panels.length}` },
+    shapes: run.settled ? [settlingMark(run.settled)] : [],
   };
-  if (layout.showlegend && run.agents.length <= 12) layout.margin.t += 20;
+  if (run.moments.length > 1) layout.xaxis.range = [run.moments[0], run.moments.at(-1)];
   let top = 1;
   const traces = panels.flatMap((panel, row) => {
     const number = row ? row + 1 : "";
     const bottom = Math.max(0, top - (panel.height ?? 1) / total);
     layout[`yaxis${number}`] = { ...AXIS, title: { text: panel.title }, domain: [bottom, top - 0.12 / total], ...panel.axis };
     top = bottom;
-    return panel.traces.map((trace) => ({ mode: "lines", hoverinfo: "x+y+text", showlegend: !row, yaxis: `y${number}`, ...trace }));
+    return panel.traces.map((trace) => ({ mode: "lines", hoverinfo: "x+y+text", yaxis: `y${number}`, ...trace }));
   });
-  await Plotly.react("chart", traces, layout, CONFIG);
+  await tracePlot.draw(traces, layout);
 }
 
 // A line laid over the chart, so that moving it redraws nothing.

@@ -29,6 +29,7 @@ function buildNetwork() {
   const r = Math.min(8, 30 / Math.sqrt(agents.length));
   const height = 96 * Math.max(...agents.map((agent) => Math.abs(agent.at[1]))) + 2.2 * r;
   root.setAttribute("viewBox", `-120 ${-height} 240 ${2 * height}`);
+  const focused = network.nodes.indexOf(document.activeElement);
   root.replaceChildren();
   const drawn = linksWhere((link) => links.to.length <= MOST_LINKS_DRAWN || touchesSelected(link));
   const dense = agents.length <= MOST_NODES_NAMED && drawn.length > 4 * agents.length;
@@ -51,12 +52,14 @@ function buildNetwork() {
     svg("path", { class: "cross", d: `M${-r},${-r}L${r},${r}M${r},${-r}L${-r},${r}` }, node);
     svg("title", {}, node, `${agent.name} (${agent.role})`);
     if (agents.length <= MOST_NODES_NAMED) {
-      const place = agent.name.length <= 2 ? { class: "inside", "font-size": 1.1 * r } : { y: (agent.at[1] > 0 ? -1.6 : 1.6) * r, "font-size": 0.9 * r };
-      svg("text", place, node, shortened(agent.name, 12));
+      const place = agent.name.length <= 2 ? { class: "inside", "font-size": 1.1 * r } : { y: (agent.at[1] > 0 ? -1.6 : 1.6) * r, "font-size": Math.min(0.9 * r, 80 / agent.label.length) };
+      svg("text", place, node, agent.label);
     }
-    node.addEventListener("click", () => select(index));
+    selects(node, index);
+    if (agents.length > MOST_NODES_NAMED) node.tabIndex = -1; // too many to tab through
     return node;
   });
+  network.nodes[focused]?.focus({ preventScroll: true });
 }
 
 function showNetwork() {

@@ -1,0 +1,61 @@
+"""How the page tells a run's outcome, and where on its clock the agents agreed."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from marcnet.records.folder import Outcome
+from marcnet.records.outcome import LOST
+from marcnet.records.wording import in_words
+from marcnet.views.history import History
+
+_LISTED = 5  # failures; the table has the rest
+
+
+def last_line(error: str | None) -> str:
+    return (error or "").strip().rpartition("\n")[2]
+
+
+def is_about_agreement(history: History, outcome: Outcome | None) -> bool:
+    seeks = outcome.seeks_agreement if outcome else history.topology.is_judged
+    return seeks and not history.topology.run.training
+
+
+def failures(history: History) -> list[str]:
+    """Those of the whole run so far, whichever part of it is on show."""
+    lines = [
+        f"Agent {name} {'is ' * (fate.status in ('silent', 'unreachable'))}{fate.status}"
+        + (f": {last_line(fate.error).rstrip('.')}." if fate.error else ".")
+        for name, fate in zip(history.topology.names, history.latest_fates, strict=True)
+        if fate.status in (*LOST, "silent")
+    ]
+    more = len(lines) - _LISTED
+    return lines[:_LISTED] + [f"And {more:,} more."] * (more > 0)
+
+
+def settling(history: History, outcome: Outcome | None) -> dict[str, Any] | None:
+    """The round that the verdict names and its place on the clock, if that is on show."""
+    if not (outcome and is_about_agreement(history, outcome)) or outcome.settled_round is None:
+        return None
+    topology, settled = history.topology, outcome.settled_round
+    if topology.run.lockstep:
+        rounds = history.moments
+    else:  # the verdict counts the rounds of the main role
+        rates = np.array([topology.role(agent).rate for agent in range(len(topology.names))])
+        reached = history.round[:, rates == topology.main_role.rate].max(axis=1)
+        rounds = np.maximum.accumulate(reached)
+    if not rounds[0] <= settled <= rounds[-1]:
+        return None
+    return {"round": settled, "at": float(np.interp(settled, rounds, history.moments))}
+
+
+def verdict(history: History, outcome: Outcome) -> str:
+    run = history.topology.run
+    judged = msgspec.structs.replace(outcome, seeks_agreement=is_about_agreement(history, outcome))
+    lines = ["Of the whole run, which goes beyond what is shown:"] * history.cut
+    lines += [f"It failed: {outcome.error}."] * bool(outcome.error)
+    lines += failures(history) + in_words(judged, run.tolerance)
+    if not run.lockstep and (mark := settling(history, outcome)):
+        lines.append(f"Round {mark['round']} is at {mark['at']:.2f} s.")
+    return " ".join(lines)
