@@ -1,6 +1,7 @@
 """What a behavior knows of its agent and its run. None of it changes from step to step."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, get_type_hints
 
 from marcnet.core.arrays import Array
@@ -20,12 +21,16 @@ class Context:
     shape: tuple[int] = (1,)  # of one agent's state
     rounds: int | None = None  # how many steps this agent will take, if that is known
     always_faulty: bool = False  # whether a fault hides the honest behavior throughout
+    # The faulty neighbors that the graph is known to tolerate, for a class that sets
+    # `needs_tolerated_faults`. An array, in a batch whose members' graphs differ in it.
+    tolerated_faults: Any = 0
 
     # In a batch, each of these has the batch's axis at its end.
     batch: tuple[int, ...] = ()
     name: Any = ""
     senders: Any = ()
     receivers: Any = ()
+    edges: Mapping[str, Array] = field(default_factory=dict)  # the graph's data on incoming links
     pinned: Any = None  # which senders the topology says to trust
     truly_faulty: Any = None  # which senders have a fault: for oracle baselines, not real laws
     led: bool = False  # whether some pinned agent, a sender or not, may move
@@ -37,6 +42,7 @@ class Shortcuts:
     name: Any
     senders: Any
     receivers: Any
+    edges: Mapping[str, Array]
     pinned: Array
     shape: tuple[int]
     batch: tuple[int, ...]

@@ -1,4 +1,4 @@
-"""Mistakes in a user's class that can be seen before a run. Each is refused with its fix."""
+"""Mistakes in a user's class or measure that show before a run. Each is refused with its fix."""
 
 import dis
 import inspect
@@ -30,6 +30,19 @@ def check_class(cls: type, parameters: dict[str, Any], is_fault: bool, key: str)
         raise InputError(f"{key}{mistake}")
 
 
+def check_measure(measure: Any, name: str) -> None:
+    if isinstance(measure, type) or not callable(measure):
+        raise InputError(f"{name} is not a function; write `def measure(run): return {{…}}`")
+    if inspect.iscoroutinefunction(measure) or inspect.isgeneratorfunction(measure):
+        raise InputError(f"{name} must return its dict, without `async` or `yield`")
+    try:
+        inspect.signature(measure).bind("run")
+    except TypeError as error:
+        raise InputError(f"{name} must take one argument, the run: {error}") from None
+    except ValueError:  # compiled code may not tell its signature
+        pass
+
+
 def _mistakes(cls: type, parameters: dict[str, Any], is_fault: bool) -> Iterator[str]:
     name, table = cls.__name__, parameter_table(cls)
     own = {
@@ -55,6 +68,10 @@ def _mistakes(cls: type, parameters: dict[str, Any], is_fault: bool) -> Iterator
         yield f": marcnet uses the name {attribute!r}; rename that field of {name}"
     if isinstance(own.get("bookkeeping"), str):
         yield f': {name}.bookkeeping is a tuple; write ("{own["bookkeeping"]}",)'
+    if type(backlog := own.get("backlog", 0)) is not int or backlog < 0:
+        yield f": {name}.backlog is how many messages to keep of each neighbor, as in 16"
+    if own.get("omniscient") and not is_fault:
+        yield f": {name} is omniscient, which only a fault can be"
 
     for parameter, value in parameters.items():
         if parameter in own and parameter not in table.__struct_fields__:
@@ -68,7 +85,7 @@ def _mistakes(cls: type, parameters: dict[str, Any], is_fault: bool) -> Iterator
             yield f".{parameter}: must be finite, to be stored; try 1e100"
     for field in msgspec.structs.fields(table):
         unset = field.default is msgspec.UNSET and field.name not in parameters
-        if unset and field.name not in _assigned(cls):
+        if unset and field.name not in assigned(cls):
             yield f".{field.name}: {name} has no default for it; set it, or give it one"
 
     for attribute, value in own.items():
@@ -89,7 +106,7 @@ def _is_mutable(value: Any) -> bool:
     return isinstance(value, _MUTABLE) or any(hasattr(type(value), mark) for mark in marks)
 
 
-def _assigned(cls: type) -> set[str]:
+def assigned(cls: type) -> set[str]:
     """The attributes that the class's methods assign: a type given to one declares no parameter."""
     members = (member for base in cls.__mro__ for member in vars(base).values())
     codes = [f.__code__ for f in map(inspect.unwrap, members) if inspect.isfunction(f)]

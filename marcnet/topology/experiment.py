@@ -2,7 +2,7 @@
 
 import math
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +19,7 @@ from marcnet.core.settings import LinkEffects, Role, RunSettings
 from marcnet.errors import InputError, check_utf8
 from marcnet.topology import devices
 from marcnet.topology.catalog import Catalog, as_table
-from marcnet.topology.document import Settings, as_mapping, read_document
+from marcnet.topology.document import Settings, Source, as_mapping, path_of, read_document
 from marcnet.topology.events import (
     agent_events,
     arc_indices,
@@ -29,7 +29,9 @@ from marcnet.topology.events import (
     round_of,
 )
 from marcnet.topology.graph import Graph
+from marcnet.topology.objects import plain
 from marcnet.topology.placement import place_faults
+from marcnet.topology.ranges import LinksTable, proximity_of
 from marcnet.topology.resolved import Site, Start, Topology
 from marcnet.topology.schema import (
     AgentTable,
@@ -43,6 +45,7 @@ from marcnet.topology.schema import (
     with_tables,
 )
 from marcnet.topology.sources import read_source
+from marcnet.topology.tolerated_faults import with_tolerated_faults
 
 DEFAULT_BEHAVIOR = "trust"
 DEFAULT_RATE = 100.0
@@ -61,15 +64,16 @@ def _naming(path: Path) -> Iterator[None]:
 
 class Experiment:
     def __init__(
-        self, file: str | Path, settings: Settings = (), code: usercode.Snapshot | None = None
+        self, file: Source, settings: Settings = (), code: usercode.Snapshot | None = None
     ) -> None:
         """Several experiments share one snapshot of the user's code if they are given it."""
-        self.path = Path(file)
+        self.path = path_of(file)
         check_utf8(self.path.absolute(), Path.cwd())
         self.code = code or usercode.Snapshot.beside(self.path)
         usercode.use(self.code)
         with _naming(self.path):
-            self.document = read_document(self.path, self.code.adopt(as_mapping(settings)))
+            source = self.code.adopt(plain(file)) if isinstance(file, Mapping) else file
+            self.document = read_document(source, self.code.adopt(as_mapping(settings)))
             shared = (f"{kind}s" for kind in devices.installed())
             self.file = validate(self.document.tables, with_tables(FileTable, *shared), "")
             self.seed = secrets.randbelow(2**31) if self.file.seed is None else self.file.seed
@@ -79,6 +83,9 @@ class Experiment:
             self._graph_table = validate(self.file.graph, GraphTable, "graph")
             self._events = read_events(self.file.events, self.run)
             self._catalog = Catalog(self.document, self.run.context(str(self.path)))
+            if self.run.measure is not None:
+                measure = self._catalog.measure(self.run.measure, "run.measure")
+                self.run = replace(self.run, measure=measure)
             self._read_agents()
             self._read_links()
 
@@ -164,6 +171,8 @@ class Experiment:
         """Entry 0 of `_effects` is the default; then one for each override."""
         shared = dict(self.file.links)
         overrides = shared.pop("override", [])
+        self._links = validate(shared, LinksTable, "links")
+        shared = {key: shared[key] for key in LinkEffects.__struct_fields__ if key in shared}
         if not isinstance(overrides, list) or not all(isinstance(o, dict) for o in overrides):
             raise InputError("links.override: write each as a [[links.override]] table")
         self._effects = [self._effect(shared, "links")]
@@ -235,7 +244,9 @@ class Experiment:
         if opened := topology.open_devices():
             opened.check()
         files = {*map(str, self._catalog.files), *self.code.sources}
-        return replace(topology, files=tuple(sorted(files)))
+        proximity = proximity_of(self._links, topology)
+        topology = replace(topology, files=tuple(sorted(files)), proximity=proximity)
+        return with_tolerated_faults(topology)
 
     def _cast(self, graph: Graph, table_of: Array, key: Array) -> tuple[tuple[Role, ...], Array]:
         """Each agent's role: that of its table, with placed faults and its schedule added."""

@@ -1,6 +1,7 @@
 """The agents of one or many trials side by side, and the config of any group of like agents."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -11,6 +12,7 @@ from marcnet.core.arrays import Array
 from marcnet.core.plugins import build, is_batch_safe
 from marcnet.core.randomness import derive, signed, text_keys, trial_keys
 from marcnet.core.settings import AgentConfig, LinkEffects, Role
+from marcnet.topology.edge_data import edges_of
 from marcnet.topology.events import round_of
 from marcnet.topology.resolved import Topology
 
@@ -33,7 +35,7 @@ class Population:
         sizes = [len(each.graph) for each in topologies]
         arcs = [len(each.graph.senders) for each in topologies]
         self.first_member = np.cumsum([0, *sizes])
-        self._arc_offsets = np.cumsum([0, *arcs])
+        self.first_arc_of_trial = np.cumsum([0, *arcs])
         self.trial_of = np.repeat(np.arange(len(topologies)), sizes)
 
         numbers: dict[bytes, int] = {}
@@ -55,6 +57,10 @@ class Population:
         self._first_arc = np.cumsum(self.degree) - self.degree
         self._first_outgoing = np.cumsum(self.audience) - self.audience
         self._outgoing: Array | None = None
+        self._attributes = {
+            name: np.concatenate([each.graph.attributes[name] for each in topologies])
+            for name in first.graph.attributes
+        }
 
         self._trial_keys = trial_keys(first.seed, np.array([each.trial for each in topologies]))
         self._name_keys = name_keys
@@ -67,6 +73,7 @@ class Population:
         self.faulty = self._per_member([role.faulty for role in self.roles])
         self.pinned = self._per_member([role.pinned for role in self.roles])
         self._led = any(map(self._leads, self.roles)) or bool((first.pinned & first.external).any())
+        self._tolerated_faults = np.array([each.tolerated_faults for each in topologies])
         # Where in its period each member ticks, between 0 and 1.
         self.phases = 0.5 + 0.5 * signed(derive(self.keys, "phase"), np.zeros(1))
 
@@ -110,6 +117,21 @@ class Population:
         ]
         return arcs
 
+    def honest_beside(self, members: Array) -> tuple[Array, Any, int]:
+        """The honest members of each one's trial, their names, and how many of it are faulty."""
+        trials, counts = self.trial_of[members], self.honest_counts
+        firsts, trial = np.cumsum(counts) - counts, int(trials.flat[0])
+        honest = np.flatnonzero(~self.faulty)[
+            np.add.outer(np.arange(counts[trial]), firsts[trials])
+        ]
+        names = self.names[honest] if members.ndim else tuple(self.names[honest])
+        return honest, names, len(self.topologies[trial].graph) - len(honest)
+
+    @cached_property
+    def honest_counts(self) -> Array:
+        """For each trial."""
+        return np.bincount(self.trial_of[~self.faulty], minlength=len(self.topologies))
+
     def config(self, members: Array) -> AgentConfig:
         """`members` is one number, as an array without axes, or a batch of like members."""
         run, role = self.run, self.roles[self.role_of[members.flat[0]]]
@@ -122,15 +144,18 @@ class Population:
         effects = self.topologies[0].effects
         effect_of = self._effect_of[arcs] if len(effects) > 1 else 0
         pace = 1.0 if run.lockstep else _uniform((role.rate or 0.0) / self.rates[senders])
+        tolerated = self._tolerated_faults[self.trial_of[members]]
         context = self.topologies[0].context(
             role,
             batch=members.shape,
             name=self.names[members],
             senders=names(self.names[senders]),
             receivers=names(self.names[receivers]),
+            edges=edges_of(role, self._attributes, arcs, self.names[senders]),
             pinned=self.pinned[senders],
             truly_faulty=self.faulty[senders],
             led=self._led,
+            tolerated_faults=tolerated if np.ptp(tolerated) else int(tolerated.flat[0]),
         )
         return AgentConfig(
             run,
@@ -147,18 +172,21 @@ class Population:
             },
             self._outages(arcs, run.rate if run.lockstep else role.rate),
             pace,
-            run.expiry or self._expiry(role, pace),
+            self._expiry(role, pace),
+            self.topologies[0].ranged,
         )
 
     def _expiry(self, role: Role, pace: Any) -> Any:
-        if self.run.lockstep:
-            return LOCKSTEP_EXPIRY
+        if usercode.load(role.behavior.reference).silence_means_unchanged:
+            return np.iinfo(np.int32).max
+        if self.run.expiry or self.run.lockstep:
+            return self.run.expiry or LOCKSTEP_EXPIRY
         steps = np.maximum(ASYNC_EXPIRY_SECONDS * (role.rate or 0), ASYNC_EXPIRY_MESSAGES * pace)
         return np.ceil(steps).astype(np.int32)
 
     def _outages(self, arcs: Array, rate: float | None) -> list[tuple[int, Array, bool]]:
         changed: dict[tuple[int, bool], list[Array]] = {}
-        for offset, each in zip(self._arc_offsets, self.topologies, strict=False):
+        for offset, each in zip(self.first_arc_of_trial, self.topologies, strict=False):
             for event in each.link_events:
                 when = (round_of(event, rate), event.down)
                 changed.setdefault(when, []).append(event.arcs + offset)

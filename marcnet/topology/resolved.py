@@ -12,6 +12,7 @@ from marcnet import usercode
 from marcnet.core.arrays import Array
 from marcnet.core.behavior import Behavior
 from marcnet.core.context import Context
+from marcnet.core.proximity import Proximity
 from marcnet.core.settings import LinkEffects, Role, RunSettings
 from marcnet.topology.devices import Devices, DeviceTables, device_class
 from marcnet.topology.graph import Floats, Graph
@@ -59,6 +60,8 @@ class Topology(Struct, frozen=True, eq=False):
     devices: DeviceTables | None = None
     files: tuple[str, ...] = ()  # plug-ins and data that the agents read
     code: usercode.Snapshot | None = None  # not stored with a run
+    proximity: Proximity | None = None
+    tolerated_faults: int = 0  # faulty neighbors; worked out only if a class asks for it
 
     @classmethod
     def of_like_agents(
@@ -99,6 +102,11 @@ class Topology(Struct, frozen=True, eq=False):
         local = ~self.external
         local[[agent for agents in self.hosts.values() for agent in agents]] = False
         return local
+
+    @property
+    def ranged(self) -> Proximity | None:
+        """The proximity, if links depend on it."""
+        return self.proximity if self.proximity and self.proximity.range else None
 
     def open_devices(self) -> Devices | None:
         return device_class(self.devices.kind)(self) if self.devices else None
@@ -143,7 +151,8 @@ class Topology(Struct, frozen=True, eq=False):
 
     def context(self, role: Role, **more: Any) -> Context:
         known = {"shape": (self.size,), "rounds": role.rounds, "always_faulty": role.always_faulty}
-        return self.run.context(self.source, **known, **more)
+        known["tolerated_faults"] = self.tolerated_faults
+        return self.run.context(self.source, **known | more)
 
     def per_agent(self, by_role: list[Any]) -> Array:
         values: Array = np.array(by_role)[self.role_of]
@@ -179,7 +188,7 @@ class Topology(Struct, frozen=True, eq=False):
                 changed(msgspec.to_builtins(getattr(self, each.name))), each.type
             )
             for each in msgspec.structs.fields(self)
-            if each.name in ("source", "roles", "devices", "files")
+            if each.name in ("source", "run", "roles", "devices", "files")
         }
         code = (self.code or usercode.Snapshot.beside(self.source)).moved(move)
         return msgspec.structs.replace(self, **changes, code=code)

@@ -76,7 +76,7 @@ def panels(
     figure = PaperFigure(size, layout="constrained")
     grid = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for axes in grid:  # six-digit rounds would run into each other
-        axes.locator_params("x", nbins=6 if columns == 1 else 3)
+        axes.locator_params("x", nbins=6 if columns <= 2 else 3)
         axes.locator_params("y", nbins=6)
     return figure, grid
 
@@ -144,6 +144,8 @@ def bundle(axes: Axes, x: Array, columns: Array, **look: Any) -> None:
 def log_scale(axes: Axes, values: Array) -> None:
     """Over whole decades. Zero, which it cannot show, lies below the axis."""
     positive = values[np.isfinite(values) & (values > 0)].clip(1e-17, 1e100)
+    if not positive.size:
+        return  # nothing that it could show, so the axis stays linear
     low, high = np.floor(np.log10(positive.min()) - 0.02), np.ceil(np.log10(positive.max()))
     axes.set_ylim(10**low, 10 ** (high + 0.05))
     axes.set_yscale("log")
