@@ -18,6 +18,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
+import psutil
 from playwright.sync_api import Browser, sync_playwright
 
 TOPOLOGY = """
@@ -123,6 +124,37 @@ def watching(browser: Browser, folder: Path) -> None:
         print(f"{name}: {summary['rounds_per_second']:.1f} of 200 rounds/s, mean age {age:.3f}")
 
 
+def stalling(browser: Browser, folder: Path) -> None:
+    """Stop is pressed while the page's server is suspended for 30 s."""
+    example = Path(__file__).parent.parent / "topologies" / "cars.toml"
+    words = ("up", example, "--web", "--set", "run.duration=600", "--out", folder / "stalled")
+    with browser.new_page() as tab, serving(*words) as (child, url):
+
+        def seconds_until(*selectors: str) -> float:
+            all_found = "all => all.every((selector) => document.querySelector(selector))"
+            tab.wait_for_function(all_found, arg=selectors)
+            return time.perf_counter() - began
+
+        tab.goto(url)
+        tab.wait_for_selector("#mode.live")
+        children = psutil.Process(child.pid).children()
+        (server,) = (each for each in children if "marcnet.views.web.companion" in each.cmdline())
+        server.suspend()
+        try:
+            began = time.perf_counter()
+            tab.keyboard.press("Escape")
+            warned = seconds_until("#mode.disconnected", "#notices .danger + .danger code")
+            tab.wait_for_timeout(1000 * (30 - warned))
+        finally:
+            server.resume()
+        began = time.perf_counter()
+        live, confirmed = seconds_until("#mode.live"), seconds_until("#notices .good")
+    print(
+        f"stalled server: warned after {warned:.1f} s; once it is back, live after {live:.1f} s "
+        f"and the stop confirmed after {confirmed:.1f} s"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=100_000)
@@ -142,6 +174,7 @@ def main() -> None:
             browser = playwright.chromium.launch(executable_path=program, args=QUIET)
             page(browser, runs[arguments.rounds])
             watching(browser, folder)
+            stalling(browser, folder)
         for format in arguments.formats:
             for rounds, run in runs.items():
                 out = folder / f"run.{format}"

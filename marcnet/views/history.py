@@ -72,6 +72,18 @@ class History:
             latest, present = latest[:, None], present[:, None]
         return np.where(present, np.take_along_axis(array, latest, 0), np.nan)
 
+    def clock_of(self, rounds: Array) -> Array:
+        """When the main role reached these rounds; NaN for those beyond the moments."""
+        topology, reached = self.topology, self.moments
+        if not topology.run.lockstep:
+            in_step = topology.per_agent(
+                [r.rate == topology.main_role.rate for r in topology.roles]
+            )
+            reached = np.maximum.accumulate(self.round[:, in_step].max(axis=1))
+        reached, first = np.unique(reached, return_index=True)  # others may go on after it
+        clock: Array = np.interp(rounds, reached, self.moments[first], np.nan, np.nan)
+        return clock
+
     @cached_property
     def readings(self) -> dict[str, Array]:
         """Those of the devices that are sampled like the state."""

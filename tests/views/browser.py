@@ -1,7 +1,13 @@
 """Headless Chromium, for the tests of the page."""
 
 import re
+import select
 import shutil
+import socket
+import socketserver
+import threading
+from contextlib import contextmanager, suppress
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -42,6 +48,38 @@ def tab(browser):
 
 def address(command):
     return wait_until(lambda: re.search(r"http://\S+", command.stderr))[0]
+
+
+class _Forwarding(socketserver.BaseRequestHandler):
+    def handle(self):
+        link, ends, stalled = self.server, [self.request], False
+        with suppress(OSError), socket.create_connection(link.target) as far:
+            ends.append(far)
+            while not link.closed:
+                for end in select.select(ends, [], [], 0.1)[0]:
+                    data, stalled = end.recv(65536), stalled or link.stalled
+                    if not (data or (stalled and end is far)):
+                        return
+                    if not stalled:
+                        (far if end is self.request else self.request).sendall(data)
+                    elif not data:
+                        ends.remove(far)  # nor does the browser learn that the server hung up
+
+
+@contextmanager
+def forwarded(url):
+    """The page through another port, as with `ssh -L`. While the link is `stalled` it swallows
+    everything, and a connection that lost anything is never heard of again."""
+    port = urlsplit(url).port
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), _Forwarding) as link:
+        link.target, link.stalled, link.closed = ("127.0.0.1", port), False, False
+        link.url = url.replace(f":{port}/", f":{link.server_address[1]}/")
+        threading.Thread(target=link.serve_forever, args=[0.05]).start()
+        try:
+            yield link
+        finally:
+            link.closed = True
+            link.shutdown()
 
 
 def table(tab, name):

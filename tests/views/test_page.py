@@ -228,7 +228,6 @@ def test_the_button_stops_emulated_cars_and_another_site_cannot(start, workdir, 
     expect(tab.locator("#notices")).to_contain_text("NOT CONFIRMED: Failed to fetch")
     tab.unroute("**/stop?*")  # the order was lost, so the page sends it again
     expect(tab.locator("#notices")).to_contain_text("Every car confirmed")
-    tab.close()
     command.process.send_signal(signal.SIGINT)
     assert command.wait().status == 130
 

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 from tests.commands import booted, wait_until
 from tests.vehicles.robots import confirmed, robots  # noqa: F401
-from tests.views.browser import address, browser, statuses, tab  # noqa: F401
+from tests.views.browser import address, browser, forwarded, statuses, tab  # noqa: F401
 
 RUN = "it's <b>a run"
 
@@ -32,7 +32,6 @@ def command(floor, confirmed, workdir, tab):
     tab.goto(address(command))
     expect(tab.locator("#mode")).to_have_text("live")
     yield command
-    tab.close()
     command.process.send_signal(signal.SIGINT)
     command.wait()
 
@@ -90,6 +89,21 @@ def test_a_stalled_server_confirms_nothing_and_the_page_recovers(floor, command,
         expect(notices).to_have_text(re.compile("^No news of the run"))
     finally:
         server.resume()
+
+
+def test_a_stop_that_a_stalled_link_lost_is_sent_again(floor, command, tab, notices):
+    with forwarded(tab.url) as link:
+        tab.goto(link.url)
+        expect(tab.locator("#mode")).to_have_text("live")
+        link.stalled = True
+        tab.locator("#stop").click()
+        expect(notices).to_contain_text("NOT CONFIRMED: its server does not answer")
+        expect(tab.locator("#mode")).to_have_text("disconnected")
+        assert floor.moving() == "ab"
+        link.stalled = False
+        expect(notices).to_contain_text("Every car confirmed the stop")
+        assert floor.moving() == ""
+        expect(tab.locator("#mode")).to_have_text("live")
 
 
 def test_a_frozen_operator_confirms_nothing(command, tab, notices):

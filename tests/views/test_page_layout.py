@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import marcnet
-from marcnet.cli.verdict import distrusted
+from marcnet.records.wording import distrusted
 from tests.commands import FIG1, ROOT
 from tests.views.browser import browser, tab, table  # noqa: F401
 from tests.views.runs import simulate
@@ -17,7 +17,7 @@ SIZES = [(1440, 900), (1024, 768), (768, 1024), (600, 900), (390, 844), (844, 39
 
 # Each chart fills its place and stays in its section, and the page does not scroll sideways.
 FITS = """() => document.documentElement.scrollWidth <= innerWidth
-  && [...document.querySelectorAll(".plot")].every((plot) => {
+  && [...document.querySelectorAll(".plot:not([hidden])")].every((plot) => {
     const drawn = plot.querySelector(".main-svg").getBoundingClientRect();
     const place = plot.getBoundingClientRect();
     return Math.abs(drawn.width - place.width) < 2 && drawn.height > 300
@@ -133,6 +133,40 @@ def test_thirty_agents_with_long_names_can_be_told_apart(show, tab, tmp_path):
     assert sorted(tab.locator("#agent-legend span").all_text_contents()) == sorted(names)
     looks = tab.locator("#agent-legend path").evaluate_all("all => all.map(p => p.outerHTML)")
     assert len(set(looks)) == 30
+
+
+MEASURE = """
+import numpy as np
+
+
+def score(run):
+    gap = 0.5 ** (run.rounds / 100)
+    gap[777] = 9
+    return {"success": True, "last": 0.25, "<i>gap": gap, "by_agent": np.array([3, -1, np.nan])}
+"""
+
+
+def test_the_users_measure_leads_on_the_runs_clock(show, tab, tmp_path):
+    (tmp_path / "score.py").write_text(MEASURE)
+    text = """
+        run = { rounds = 2000, rate = 100, measure = "score.py:score" }
+        graph.generator = { kind = "cycle", n = 3 }
+        defaults.behavior = "average"
+    """
+    run = simulate(tmp_path, text)
+    show(run)
+    expect(tab.locator("#verdict")).to_have_text("Success. last 0.25.")
+    assert tab.evaluate(TITLES)[0] == "&lt;i&gt;gap"
+    x, y, scale = tab.evaluate("[chart.data[0].x, chart.data[0].y, chart.layout.yaxis.type]")
+    assert (max(y), y[-1], scale) == (9, 0.5**20, "log")
+    assert x[y.index(9)] == pytest.approx(run.agent(0).time[777], abs=0.03)
+    assert tab.evaluate("arrays.data[0].y") == [3, -1, None]
+    expect(tab.locator("#chart")).not_to_contain_text(re.compile("tolerance|round"))
+
+    tab.goto(marcnet.view(run, tmp_path / "part.html", start=1, stop=5).as_uri())
+    expect(tab.locator("#mode")).to_have_text("recorded")
+    x = tab.evaluate("chart.data[0].x")
+    assert (x[0], x[-1]) == pytest.approx((1, 5), abs=0.03)
 
 
 def test_a_laws_own_metric_leads_and_no_tolerance_follows(fig1, show, tab, tmp_path):

@@ -17,6 +17,7 @@ from marcnet.views.history import COMPONENTS, History
 from marcnet.views.layout import link_bows, node_positions
 from marcnet.views.status import stored_outcome
 from marcnet.views.timeline import ALL, Span, Timeline
+from marcnet.views.web.curves import measured_curves
 from marcnet.views.web.packing import packed
 from marcnet.views.web.verdict import failures, is_about_agreement, last_line, settling, verdict
 
@@ -103,6 +104,7 @@ class Feed:
             "cut": history.cut,
             "verdict": outcome and verdict(history, outcome),
             "settled": settling(history, outcome),
+            "curves": measured_curves(history, outcome),
             "failures": failures(history),
             "agents": agents,
             "links": links,

@@ -18,7 +18,9 @@ def last_line(error: str | None) -> str:
 
 
 def is_about_agreement(history: History, outcome: Outcome | None) -> bool:
-    seeks = outcome.seeks_agreement if outcome else history.topology.is_judged
+    seeks = history.topology.is_judged
+    if outcome:
+        seeks = outcome.seeks_agreement and "success" not in outcome.measures
     return seeks and not history.topology.run.training
 
 
@@ -38,24 +40,16 @@ def settling(history: History, outcome: Outcome | None) -> dict[str, Any] | None
     """The round that the verdict names and its place on the clock, if that is on show."""
     if not (outcome and is_about_agreement(history, outcome)) or outcome.settled_round is None:
         return None
-    topology, settled = history.topology, outcome.settled_round
-    if topology.run.lockstep:
-        rounds = history.moments
-    else:  # the verdict counts the rounds of the main role
-        rates = np.array([topology.role(agent).rate for agent in range(len(topology.names))])
-        reached = history.round[:, rates == topology.main_role.rate].max(axis=1)
-        rounds = np.maximum.accumulate(reached)
-    if not rounds[0] <= settled <= rounds[-1]:
-        return None
-    return {"round": settled, "at": float(np.interp(settled, rounds, history.moments))}
+    (at,) = history.clock_of(np.array([outcome.settled_round]))
+    return {"round": outcome.settled_round, "at": float(at)} if np.isfinite(at) else None
 
 
 def verdict(history: History, outcome: Outcome) -> str:
     run = history.topology.run
     judged = msgspec.structs.replace(outcome, seeks_agreement=is_about_agreement(history, outcome))
     lines = ["Of the whole run, which goes beyond what is shown:"] * history.cut
-    lines += [f"It failed: {outcome.error}."] * bool(outcome.error)
+    lines += [f"It failed: {outcome.error}"] * bool(outcome.error)
     lines += failures(history) + in_words(judged, run.tolerance)
     if not run.lockstep and (mark := settling(history, outcome)):
         lines.append(f"Round {mark['round']} is at {mark['at']:.2f} s.")
-    return " ".join(lines)
+    return " ".join(line if line.endswith((".", ":")) else f"{line}." for line in lines)

@@ -8,6 +8,7 @@ const DASHES = { solid: "none", dot: "2 2", dash: "6 3", dashdot: "6 2 2 2", lon
 const ERRATIC = { color: "#f7dfcd", width: 1 }; // such an agent fills the panel
 
 const tracePlot = new Plot("chart", showCursor);
+const arrayPlot = new Plot("arrays"); // for a measure's curves that do not go by the round
 
 // A line for each of these agents, by index, that tells it from the others.
 function linesOf(members) {
@@ -112,6 +113,13 @@ function spreadPanel() {
   return { title: "honest spread", axis: { type: "log", minorloglabels: "none" }, traces };
 }
 
+const titleOf = ({ name }) => literal(shortened(name, 30)).replace(", ", ",<br>");
+
+function curvePanel(curve) {
+  const axis = curve.log ? { type: "log", minorloglabels: "none" } : {};
+  return { title: titleOf(curve), axis, traces: [{ x: curve.x, y: curve.y, line: { color: HONEST, width: 1.4 } }] };
+}
+
 function metricPanel(metric) {
   const x = shown.run.moments;
   const traces = [{ x, y: metric.mean, text: "honest mean", line: { color: HONEST, width: 1.4 } }];
@@ -119,7 +127,7 @@ function metricPanel(metric) {
     const text = literal(shown.run.agents[shown.selected].name);
     traces.push({ x, y: metric.each.column(shown.selected), text, line: { color: "#000", width: 1 } });
   }
-  return { title: literal(shortened(metric.name, 30)).replace(", ", ",<br>"), traces: traces.map((trace) => ({ ...trace, connectgaps: true })) };
+  return { title: titleOf(metric), traces: traces.map((trace) => ({ ...trace, connectgaps: true })) };
 }
 
 function weightPanel() {
@@ -138,26 +146,14 @@ function settlingMark({ round, at }) {
   return { type: "line", x0: at, x1: at, yref: "paper", y0: 0, y1: 1, line: { color: "#00795a", width: 1, dash: "dash" }, label };
 }
 
-// What the run is about comes first. The weights come last, so that a selection moves no panel.
-async function drawTraces() {
-  const { run, selected } = shown;
-  const metrics = (own) => run.metrics.filter((metric) => metric.own === own).slice(0, 6).map(metricPanel);
-  const leading = metrics(true);
-  if (leading.length) leading[0].height = 2;
-  const states = range(run.state.length).map(statePanel);
-  const weights = selected === null ? [] : [weightPanel()];
-  const panels = [...leading, ...states, spreadPanel(), ...metrics(false), ...weights];
-  const inOrder = states[0].traces.toSorted((one, other) => (one.meta.agent ?? -1) - (other.meta.agent ?? -1));
-  showLegend("agent-legend", "States:", inOrder);
-  showLegend("weight-legend", `Weights of ${run.agents[selected]?.name} on:`, weights[0]?.traces ?? []);
+// The traces and the layout of panels that lie above one x-axis.
+function stacked(panels, title, least = 0) {
   const total = panels.reduce((sum, panel) => sum + (panel.height ?? 1), 0);
   const layout = {
-    height: Math.max(run.devices ? 740 : 480, 115 * total + 70),
+    height: Math.max(least, 115 * total + 70),
     margin: { ...MARGIN, autoexpand: false },
-    xaxis: { ...AXIS, exponentformat: "none", title: { text: run.clock }, anchor: `y${panels.length}` },
-    shapes: run.settled ? [settlingMark(run.settled)] : [],
+    xaxis: { ...AXIS, exponentformat: "none", title: { text: title }, anchor: `y${panels.length}` },
   };
-  if (run.moments.length > 1) layout.xaxis.range = [run.moments[0], run.moments.at(-1)];
   let top = 1;
   const traces = panels.flatMap((panel, row) => {
     const number = row ? row + 1 : "";
@@ -166,6 +162,28 @@ async function drawTraces() {
     top = bottom;
     return panel.traces.map((trace) => ({ mode: "lines", hoverinfo: "x+y+text", yaxis: `y${number}`, ...trace }));
   });
+  return [traces, layout];
+}
+
+// What the run is about comes first. The weights come last, so that a selection moves no panel.
+async function drawTraces() {
+  const { run, selected } = shown;
+  const curves = (timed) => run.curves.filter((curve) => curve.timed === timed).map(curvePanel);
+  const metrics = (own) => run.metrics.filter((metric) => metric.own === own).slice(0, 6).map(metricPanel);
+  const leading = [...curves(true), ...metrics(true)];
+  if (leading.length) leading[0].height = 2;
+  const states = range(run.state.length).map(statePanel);
+  const weights = selected === null ? [] : [weightPanel()];
+  const inOrder = states[0].traces.toSorted((one, other) => (one.meta.agent ?? -1) - (other.meta.agent ?? -1));
+  showLegend("agent-legend", "States:", inOrder);
+  showLegend("weight-legend", `Weights of ${run.agents[selected]?.name} on:`, weights[0]?.traces ?? []);
+  const panels = [...leading, ...states, spreadPanel(), ...metrics(false), ...weights];
+  const [traces, layout] = stacked(panels, run.clock, run.devices ? 740 : 480);
+  layout.shapes = run.settled ? [settlingMark(run.settled)] : [];
+  if (run.moments.length > 1) layout.xaxis.range = [run.moments[0], run.moments.at(-1)];
+  const arrays = curves(false);
+  byId("arrays").hidden = !arrays.length;
+  if (arrays.length) await arrayPlot.draw(...stacked(arrays, "point"));
   await tracePlot.draw(traces, layout);
 }
 

@@ -3,6 +3,7 @@
 
 const PULSE = 500; // milliseconds between one status and the next
 const PATIENCE = 1200; // for an answer that takes no work
+const DATA_PATIENCE = 10_000; // and at first for the run, whose log may be long
 const TICK = 100;
 const VIEWER = Math.random().toString(36).slice(2);
 
@@ -13,7 +14,7 @@ const connection = {
   dataError: null,
   dataAt: 0, // when the run on show arrived
   dataDue: 0, // when to ask for it again
-  dataPatience: 10_000,
+  dataPatience: DATA_PATIENCE,
   onStatus: [],
 };
 
@@ -44,10 +45,11 @@ async function refresh() {
     const run = await ask("data", connection.dataPatience);
     Object.assign(connection, { dataError: null, dataAt: performance.now() });
     const asked = connection.failedAt > began ? performance.now() : began; // a stall is not work
+    connection.dataPatience = Math.max(DATA_PATIENCE, 2 * (performance.now() - asked));
     await showRun(run);
     rest = 4 * (performance.now() - asked); // work a fifth of the time, and leave the cores to the agents
   } catch (error) {
-    if (performance.now() - began >= connection.dataPatience) connection.dataPatience *= 2; // a long log, perhaps
+    if (performance.now() - began >= connection.dataPatience) connection.dataPatience *= 2;
     connection.dataError = error.message;
   }
   connection.dataDue = performance.now() + rest;
