@@ -114,7 +114,7 @@ def test_the_verdicts_round_is_marked_and_distrust_is_as_in_the_terminal(fig1, s
     (at,) = tab.evaluate("chart.layout.shapes.map(shape => shape.x0)")
     assert at == pytest.approx(fig1.agent(5).time[settled], abs=0.02)
     expect(tab.locator("#chart")).to_contain_text(f"round {settled}")
-    expect(tab.locator("#verdict")).to_contain_text(f"Round {settled} is at {at:.2f} s.")
+    expect(tab.locator("#verdict")).to_contain_text(f"from round {settled} (at {at:.2f} s)")
     expected = [
         "" if faulty else distrusted(agent["weights"])
         for faulty, agent in zip(fig1.topology.faulty, fig1.summary["agents"].values(), strict=True)

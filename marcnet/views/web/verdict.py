@@ -51,5 +51,6 @@ def verdict(history: History, outcome: Outcome) -> str:
     lines += [f"It failed: {outcome.error}"] * bool(outcome.error)
     lines += failures(history) + in_words(judged, run.tolerance)
     if not run.lockstep and (mark := settling(history, outcome)):
-        lines.append(f"Round {mark['round']} is at {mark['at']:.2f} s.")
+        since = f"from round {mark['round']}"
+        lines = [line.replace(since, f"{since} (at {mark['at']:.2f} s)") for line in lines]
     return " ".join(line if line.endswith((".", ":")) else f"{line}." for line in lines)

@@ -109,7 +109,7 @@ function spreadPanel() {
   const { moments, peak, tolerance, judged } = shown.run;
   const traces = [{ x: moments, y: peak, text: "spread", line: { color: HONEST, width: 1.4 } }];
   const limit = { x: [moments[0], moments.at(-1)], y: [tolerance, tolerance], line: { color: "#555", width: 1, dash: "dot" } };
-  if (judged) traces.push({ ...limit, mode: "lines+text", text: ["tolerance", ""], textposition: "top right", hoverinfo: "y", cliponaxis: false });
+  if (judged) traces.push({ ...limit, mode: "lines+text", text: ["", "tolerance"], textposition: "top left", hoverinfo: "y", cliponaxis: false });
   return { title: "honest spread", axis: { type: "log", minorloglabels: "none" }, traces };
 }
 
@@ -142,8 +142,10 @@ function weightPanel() {
 }
 
 function settlingMark({ round, at }) {
-  const label = { text: `round ${round}`, textposition: "end", textangle: 0, yanchor: "bottom", padding: 1, font: { size: 11 } };
-  return { type: "line", x0: at, x1: at, yref: "paper", y0: 0, y1: 1, line: { color: "#00795a", width: 1, dash: "dash" }, label };
+  return {
+    shapes: [{ type: "line", x0: at, x1: at, yref: "paper", y0: 0, y1: 1, line: { color: "#00795a", width: 1, dash: "dash" } }],
+    annotations: [{ text: `round ${round}`, x: at, yref: "paper", y: 1, yanchor: "bottom", showarrow: false, font: { size: 11 } }],
+  };
 }
 
 // The traces and the layout of panels that lie above one x-axis.
@@ -179,7 +181,7 @@ async function drawTraces() {
   showLegend("weight-legend", `Weights of ${run.agents[selected]?.name} on:`, weights[0]?.traces ?? []);
   const panels = [...leading, ...states, spreadPanel(), ...metrics(false), ...weights];
   const [traces, layout] = stacked(panels, run.clock, run.devices ? 740 : 480);
-  layout.shapes = run.settled ? [settlingMark(run.settled)] : [];
+  if (run.settled) Object.assign(layout, settlingMark(run.settled));
   if (run.moments.length > 1) layout.xaxis.range = [run.moments[0], run.moments.at(-1)];
   const arrays = curves(false);
   byId("arrays").hidden = !arrays.length;
