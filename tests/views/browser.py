@@ -14,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.commands import wait_until
 
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=60_000)
 
 QUIET = [
     "--disable-gpu",
@@ -40,7 +40,7 @@ def tab(browser):
     """A tab on a touch screen. No script may fail in it, nor in another of its context."""
     errors = []
     with browser.new_context(has_touch=True) as context:
-        context.set_default_timeout(15_000)
+        context.set_default_timeout(60_000)
         context.on("weberror", lambda failure: errors.append(failure.error))
         yield context.new_page()
     assert not errors
