@@ -1,6 +1,7 @@
 """The two bridges between blocking code and the event loop."""
 
 import asyncio
+import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -19,8 +20,13 @@ def complete(job: Coroutine[Any, Any, T]) -> T:
         task = loop.create_task(job)
         with ThreadPoolExecutor(1) as thread:
             running = thread.submit(loop.run_until_complete, asyncio.wait([task]))
+            (busy := threading.Lock()).acquire()  # unlike an Event, safe to interrupt anywhere
+            running.add_done_callback(lambda _: busy.release())
             while not running.done():
                 try:
+                    # In spells: after Ctrl-Z, another thread may catch the signal, and not wake us.
+                    while not busy.acquire(timeout=0.05):
+                        pass
                     running.result()
                 except KeyboardInterrupt:
                     loop.call_soon_threadsafe(task.cancel)
