@@ -7,6 +7,7 @@ import numpy as np
 from marcnet.core.agreement import spread
 from marcnet.core.arrays import Array
 from marcnet.errors import InputError
+from marcnet.records.folder import Fate
 from marcnet.records.outcome import LOST
 from marcnet.records.run import Run
 from marcnet.views.status import read_fates
@@ -35,7 +36,12 @@ class History:
 
     def __init__(self, run: Run, timeline: Timeline) -> None:
         self.run, self.topology, self._timeline = run, run.topology, timeline
-        self.fates, self.live = read_fates(run, timeline)
+        self.latest_fates, self.live = read_fates(run, timeline)
+        self.fates = [  # at the last moment, which may be before the run's
+            Fate("running") if outlasts else fate
+            for fate, outlasts in zip(self.latest_fates, timeline.outlasts, strict=True)
+        ]
+        self.cut, self.holds = bool(timeline.outlasts.any()), timeline.holds
         self.moments, self.counts = timeline.moments, timeline.counts
         self.clock = "round" if self.topology.run.lockstep else "time (s)"
         if timeline.span[0] and len(self.moments) == 1:
@@ -65,6 +71,18 @@ class History:
         if array.ndim == 3:
             latest, present = latest[:, None], present[:, None]
         return np.where(present, np.take_along_axis(array, latest, 0), np.nan)
+
+    def clock_of(self, rounds: Array) -> Array:
+        """When the main role reached these rounds; NaN for those beyond the moments."""
+        topology, reached = self.topology, self.moments
+        if not topology.run.lockstep:
+            in_step = topology.per_agent(
+                [r.rate == topology.main_role.rate for r in topology.roles]
+            )
+            reached = np.maximum.accumulate(self.round[:, in_step].max(axis=1))
+        reached, first = np.unique(reached, return_index=True)  # others may go on after it
+        clock: Array = np.interp(rounds, reached, self.moments[first], np.nan, np.nan)
+        return clock
 
     @cached_property
     def readings(self) -> dict[str, Array]:
