@@ -48,7 +48,7 @@ class Inbox:
     age     (neighbors,), the agent's own steps since each row arrived or was due; 0 is new
     fields  each named field with neighbors on axis 0; zero where a neighbor has sent none
 
-    A class that sets `backlog` also gets `arrivals`.
+    A class that sets `backlog` also gets `arrivals`, and one with a `sense` gets `sensed`.
     """
 
     __slots__ = (
@@ -59,9 +59,11 @@ class Inbox:
         "count",
         "payload",
         "senders",
+        "sensed",
         "usable",
         "values",
     )
+    sensed: Any
 
     def __init__(
         self,
@@ -90,7 +92,8 @@ class Inbox:
             if not complete:
                 values = np.where(usable[:, None], values, own)
                 self.count = np.add.reduce(usable)
-        self.values = frozen(values)
+        values.setflags(False)  # type: ignore[call-arg]  # write=False, at half the cost
+        self.values = values
 
     def of_member(self, column: int, senders: Any) -> "Inbox":
         """What one agent of a batch sees."""

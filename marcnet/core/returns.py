@@ -4,12 +4,18 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from marcnet.core.arrays import Array
 from marcnet.core.behavior import Behavior
+from marcnet.core.settings import LARGEST
+
+_FLOAT = np.dtype(np.float64)
 
 
 def state(given: Any, shape: tuple[int, ...], behavior: Behavior, hook: str) -> Array:
+    if type(given) is ndarray and given.shape == shape and given.dtype is _FLOAT:
+        return given.copy()
     if given is None:
         raise TypeError(f"{type(behavior).__name__}.{hook} must return the state")
     array = np.array(given, np.float64, ndmin=1)
@@ -19,6 +25,25 @@ def state(given: Any, shape: tuple[int, ...], behavior: Behavior, hook: str) -> 
             f"but the state has shape {shape}"
         )
     return array
+
+
+def velocity(given: Any, batch: tuple[int, ...], behavior: Behavior) -> Array:
+    """(vx, vy, wz), with the batch's axis. A part that is the same for all may lack that."""
+    hook = f"{type(behavior).__name__}.drive"
+    try:
+        if len(given) not in (2, 3) or isinstance(given, str | bytes | Mapping):
+            raise ValueError
+        parts = np.zeros((3, *batch))
+        for index, part in enumerate(given):
+            if np.shape(part) not in ((), batch):
+                raise ValueError
+            parts[index] = part
+    except (TypeError, ValueError):
+        shown = f"shape {given.shape}" if isinstance(given, np.ndarray) else f"{given!r:.60}"
+        raise ValueError(f"{hook} returned {shown}, not (vx, vy) or (vx, vy, wz)") from None
+    if not (np.abs(parts) <= LARGEST).all():
+        raise ValueError(f"{hook} returned {given!r:.60}, which is not finite; (0, 0) stands still")
+    return parts
 
 
 def check_weights(behavior: Behavior, links: tuple[int, ...]) -> None:

@@ -95,6 +95,12 @@ class Population:
         classes = [usercode.load(plugin.reference) for plugin in role.plugins]
         return not self.batched(role) or any(cls.addresses_receivers for cls in classes)
 
+    @cached_property
+    def has_device(self) -> Array:
+        if not self.topologies[0].devices:
+            return np.zeros(len(self), bool)
+        return np.concatenate([np.isin(t.names, t.device_agents) for t in self.topologies])
+
     def _per_member(self, by_role: list[Any]) -> Array:
         values: Array = np.array(by_role)[self.role_of]
         return values
@@ -154,6 +160,7 @@ class Population:
             edges=edges_of(role, self._attributes, arcs, self.names[senders]),
             pinned=self.pinned[senders],
             truly_faulty=self.faulty[senders],
+            pace=pace,
             led=self._led,
             tolerated_faults=tolerated if np.ptp(tolerated) else int(tolerated.flat[0]),
         )
@@ -171,7 +178,6 @@ class Population:
                 for name in LinkEffects.__struct_fields__
             },
             self._outages(arcs, run.rate if run.lockstep else role.rate),
-            pace,
             self._expiry(role, pace),
             self.topologies[0].ranged,
         )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from marcnet.core.arrays import wrap
+from marcnet.core.settings import RunSettings
 from marcnet.vehicles.motion.limits import Array, Mask, distances, wall_distances
 from marcnet.vehicles.settings import Cars
 
@@ -12,6 +13,11 @@ WINDOW = 0.5  # seconds over which travel is measured
 SETTLE_LAGS = 4  # wheels are within 2% of a new command after this many lags
 SPEED_TOLERANCE = 0.1  # as a share of the set speed
 STANDING = 0.1  # a car below this share of it has no direction of travel
+
+
+def angle_tolerance(run: RunSettings) -> float:
+    """The run's own is an angle only where the states are headings."""
+    return run.tolerance if run.circle else RunSettings().tolerance
 
 
 class Score:
