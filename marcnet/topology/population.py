@@ -97,9 +97,10 @@ class Population:
 
     @cached_property
     def has_device(self) -> Array:
-        if not self.topologies[0].devices:
+        if not (devices := self.topologies[0].devices):
             return np.zeros(len(self), bool)
-        return np.concatenate([np.isin(t.names, t.device_agents) for t in self.topologies])
+        # Trials differ in their agents only if their graph is redrawn, and then each runs alone.
+        return np.array([name in devices.own for name in self.names])
 
     def _per_member(self, by_role: list[Any]) -> Array:
         values: Array = np.array(by_role)[self.role_of]

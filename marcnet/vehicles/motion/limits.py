@@ -27,29 +27,30 @@ class Clearance:
         offsets = others - positions[:, None]
         apart = length(offsets, axis=2)
         self._towards = offsets / np.maximum(apart, TINY)[:, :, None]
-        wall_gaps = (
-            wall_distances(cars, positions) - (cars.diameter / 2 + cars.margin) - WALL_MARGIN
-        )
-        gaps = np.concatenate([(apart - cars.separation) / 2 - cars.margin, wall_gaps], axis=1)
-        self._allowed = _approach_speed(cars, gaps)
+        self._to_cars = _approach_speed(cars, (apart - (cars.separation + 2 * cars.margin)) / 2)
+        inset = cars.diameter / 2 + cars.margin + WALL_MARGIN
+        self._to_walls = _approach_speed(cars, wall_distances(cars, positions) - inset)
 
     def slide(self, velocity: Array) -> Array:
         """Round the car that is most in the way."""
         towards = self._towards
         if not towards.shape[1]:
             return velocity
-        excess = np.maximum((towards * velocity[:, None]).sum(axis=2) - self._allowed[:, :-4], 0)
+        excess = np.maximum((towards * velocity[:, None]).sum(axis=2) - self._to_cars, 0)
         worst = excess.argmax(axis=1)[:, None, None]
         taken: Array = np.take_along_axis(towards * excess[:, :, None], worst, axis=1)[:, 0]
         return velocity - taken
 
     def share(self, velocity: Array) -> Array:
         """How much of it is allowed. Slowing down, unlike sliding, meets every bound at once."""
-        allowed, to_cars = self._allowed, (self._towards * velocity[:, None]).sum(axis=2)
-        closing = np.concatenate([to_cars, velocity, -velocity], axis=1)
-        shares = np.where(closing > allowed + TINY, allowed / np.maximum(closing, TINY), 1.0)
-        least: Array = shares.min(axis=1, keepdims=True)
-        return least
+        cars = _share((self._towards * velocity[:, None]).sum(axis=2), self._to_cars)
+        return np.minimum(cars, _share(np.concatenate([velocity, -velocity], 1), self._to_walls))
+
+
+def _share(closing: Array, allowed: Array) -> Array:
+    shares = np.where(closing > allowed + TINY, allowed / np.maximum(closing, TINY), 1.0)
+    least: Array = shares.min(axis=1, keepdims=True, initial=1.0)
+    return least
 
 
 def rotate(vectors: Array, angles: Array) -> Array:
