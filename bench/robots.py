@@ -33,7 +33,7 @@ from tests.vehicles.rovers import FATAL, FINAL, PASSING, RoverFloor
 
 
 def examples(arguments):
-    print("| Example | Case | Success | Collisions | Exits | Closest | Emulated | Faulty car |")
+    print("| Example | Case | Success | Collisions | Exits | Closest | Honest cars | Faulty car |")
     print("|---" * 8 + "|")
     met = True
     for name in ("car_rendezvous", "car_formation"):

@@ -125,6 +125,25 @@ def test_cars_that_start_at_boot_wait_for_an_operator(three, write, start, cli):
     assert not list(hosts[0].home.glob(".config/systemd/user/**/*.service"))
 
 
+def test_a_law_that_needs_its_pose_waits_at_boot_for_an_operator(three, write, law, start):
+    body = "def setup(self, x): return self.pose[1]\ndef step(self, x, inbox): return x\n"
+    law(f"{body}def drive(self, x): return 0.2, 0")
+    file = write(PAIR.replace('"average"', '"law.py:Law"'), "pair.toml")
+    marcnet.deploy(file, boot=True)
+    for host in three.hosts[:2]:
+        host.start_as_at_boot()
+    watch = Watch(file)
+    watch.until("disarmed")
+    assert not three.hosts[1].logs()
+    operator = start("arm", file)
+    watch.until(None)
+    assert next(three.hosts[1].logs()[0].blocks()).state[0].item() == pytest.approx(3)
+    operator.process.send_signal(signal.SIGINT)
+    operator.wait()
+    marcnet.down(file)
+    marcnet.deploy(file, boot=False)
+
+
 def test_the_unit_halts_a_board_that_was_left_driving(three, write):
     host = three.hosts[0]
     with running(Cars(), {"a": Car()}) as lab:
