@@ -64,10 +64,13 @@ class Draws:
     """One number within ±`bound` for each key and round."""
 
     def __init__(self, keys: Array, purpose: str, bound: float | Array = 1.0) -> None:
-        self._keys = derive(keys, purpose)
-        self._bound = bound
+        self._source, self._bound = (keys, purpose), bound
         self._depth = min(256, _BLOCK * 4 // max(1, keys.size) + 1)
         self._start, self._block = 0, np.empty(0)
+
+    @cached_property
+    def _keys(self) -> Array:  # on demand: most agents never draw for most purposes
+        return derive(*self._source)
 
     def at(self, rounds: int | Array) -> Array:
         if not isinstance(rounds, int):
@@ -93,10 +96,14 @@ class Generator:
     """
 
     def __init__(self, keys: Array, purpose: str) -> None:
-        self._keys = derive(keys, purpose)
+        self._source = keys, purpose
         self._ahead = min(256, _BLOCK * 4 // keys.size)
         self._drawn = 0
         self._uniforms = self._normals = np.empty((0, *keys.shape))
+
+    @cached_property
+    def _keys(self) -> Array:
+        return derive(*self._source)
 
     def _shaped(self, numbers: Array, size: Size) -> Any:
         if size is None:

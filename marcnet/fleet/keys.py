@@ -16,8 +16,7 @@ import msgspec
 
 from marcnet.errors import InputError, RunError
 from marcnet.fleet.paths import folder_name, laptop_folder
-from marcnet.transport.curve import KeyPair
-from marcnet.transport.keys import COORDINATOR, Keyring, derive_keys
+from marcnet.transport.keys import COORDINATOR, KeyPair, Keyring, derive_keys
 
 T = TypeVar("T")
 

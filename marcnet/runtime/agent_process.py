@@ -26,7 +26,7 @@ from marcnet.runtime.control import Failure, Reply, Report, Silence, Stage
 from marcnet.runtime.pace import Lockstep, run_freely
 from marcnet.runtime.sensor import Sensor
 from marcnet.topology.devices import Attached, DeviceError
-from marcnet.transport.curve import Credentials
+from marcnet.transport.keys import Credentials
 from marcnet.transport.links import Links, Sender
 from marcnet.transport.timing import Timing
 from marcnet.usercode import isolation

@@ -36,7 +36,6 @@ from marcnet.runtime.control import (
 )
 from marcnet.runtime.pipes import LineReader, readable
 from marcnet.topology.population import Population
-from marcnet.transport.curve import Credentials
 from marcnet.transport.endpoints import (
     Endpoints,
     advertised,
@@ -46,7 +45,7 @@ from marcnet.transport.endpoints import (
     remove_stale,
     split,
 )
-from marcnet.transport.keys import Keyring
+from marcnet.transport.keys import Credentials, Keyring
 from marcnet.transport.links import Sender
 from marcnet.usercode import isolation
 
@@ -131,9 +130,11 @@ class Supervisor:
     def launch(self, order: Launch) -> None:
         self.addresses, self._plans = order.addresses | self.addresses, order.devices
         self._has_the_machine = linux.is_idle()
+        # All beforehand, since each page that is written between two forks is copied.
+        assignments = [self._assignment(agent, 0) for agent in self._order.agents]
         gc.freeze()  # or each child's collector would copy every page
-        for agent in self._order.agents:
-            self._fork(agent, 0)
+        for assignment in assignments:
+            self._fork(assignment)
             self.relay()
 
     def go(self) -> None:
@@ -187,9 +188,9 @@ class Supervisor:
             partial(devices.attach, plan) if devices and plan else nullcontext,
         )
 
-    def _fork(self, agent: int, first_round: int) -> None:
-        assignment, parent = self._assignment(agent, first_round), os.getpid()
-        self._vitals[agent] = time.monotonic(), first_round
+    def _fork(self, assignment: Assignment) -> None:
+        agent, parent = assignment.index, os.getpid()
+        self._vitals[agent] = time.monotonic(), assignment.first_round
         try:
             pid = os.fork()
         except OSError as error:
@@ -249,7 +250,7 @@ class Supervisor:
             if may_go_on and self._lives[agent] < role.restarts:
                 self.reply(Report(agent, "restarting", last.pid, error))
                 self._lives[agent] += 1
-                self._fork(agent, next_round if self.started else 0)
+                self._fork(self._assignment(agent, next_round if self.started else 0))
             else:
                 self.reply(Report(agent, "died", last.pid, error))
                 for listener in self._listeners.pop(agent):

@@ -233,7 +233,7 @@ class Experiment:
             counted = np.array(
                 [not r.faulty and r.is_present_between(0, r.rounds or math.inf) for r in roles]
             )
-            starts = [self._starts[number] for number in np.unique(table_of[counted[role_of]])]
+            starts = [self._starts[number] for number in {*table_of[counted[role_of]].tolist()}]
             run = replace(run, tolerance=_default_tolerance(starts, run))
         topology = Topology(
             str(self.path.absolute()),

@@ -6,27 +6,14 @@ Keys are Z85 text. Secure a socket before it binds or connects.
 import asyncio
 import weakref
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 import zmq
 from zmq.utils import z85
 
+from marcnet.transport.keys import KeyPair
+
 ZAP_ENDPOINT = "inproc://zeromq.zap.01"
-
-
-@dataclass(frozen=True)
-class KeyPair:
-    public: str
-    secret: str = field(repr=False)
-
-
-@dataclass(frozen=True)
-class Credentials:
-    """What one party needs in order to serve: its keys, and whom it admits, as name: public key."""
-
-    own: KeyPair
-    admitted: dict[str, str]
 
 
 class Gatekeeper:

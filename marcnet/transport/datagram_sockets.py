@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from time import monotonic
 
-from marcnet.transport.curve import Credentials, KeyPair
 from marcnet.transport.datagrams import MAX_DATAGRAM, MAX_PAYLOAD, SealedChannel, claimed_sender
+from marcnet.transport.keys import Credentials, KeyPair
 
 MAX_AGE = 0.25  # seconds; a datagram that may be older is dropped
 _READS_PER_TURN = 64  # then the event loop goes on, so that a flood cannot stall the agent

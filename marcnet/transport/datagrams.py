@@ -16,7 +16,7 @@ from nacl.exceptions import CryptoError
 from nacl.public import Box, PrivateKey, PublicKey
 from zmq.utils import z85
 
-from marcnet.transport.curve import KeyPair
+from marcnet.transport.keys import KeyPair
 
 # What it is for and who sent it; the sender's session, count and clock; the receiver's, echoed.
 _HEADER = struct.Struct("<8sQQdQd")

@@ -8,13 +8,24 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import msgspec
-import zmq
-from zmq.utils import z85
 
 from marcnet.errors import RunError
-from marcnet.transport.curve import KeyPair
 
 COORDINATOR = "@coordinator"
+
+
+@dataclass(frozen=True)
+class KeyPair:
+    public: str
+    secret: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Credentials:
+    """What one party needs in order to serve: its keys, and whom it admits, as name: public key."""
+
+    own: KeyPair
+    admitted: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -48,6 +59,9 @@ def passing_keys(names: Iterable[str]) -> Keyring:
 
 
 def derive_keys(seed: bytes, hosts: Mapping[str, str | None]) -> Keyring:
+    import zmq  # here, since a run without keys should not wait for it
+    from zmq.utils import z85
+
     secret = {
         name: z85.encode(hmac.digest(seed, json.dumps([name, host]).encode(), "sha256")).decode()
         for name, host in {**hosts, COORDINATOR: None}.items()

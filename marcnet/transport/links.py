@@ -14,8 +14,8 @@ from marcnet.core.agent import Agent
 from marcnet.core.arrays import Array
 from marcnet.core.proximity import Readings
 from marcnet.transport import frames
-from marcnet.transport.curve import Credentials, KeyPair
 from marcnet.transport.endpoints import split
+from marcnet.transport.keys import Credentials, KeyPair
 from marcnet.transport.liveness import Liveness
 from marcnet.transport.neighbor import Neighbor
 from marcnet.transport.positions import Trail

@@ -21,8 +21,9 @@ from marcnet.core.arrays import Array
 from marcnet.core.inbox import Layout
 from marcnet.core.message import Message
 from marcnet.transport import frames
-from marcnet.transport.curve import Credentials, Gatekeeper, KeyPair, pin, sender
+from marcnet.transport.curve import Gatekeeper, pin, sender
 from marcnet.transport.frames import Frame, encode
+from marcnet.transport.keys import Credentials, KeyPair
 from marcnet.transport.neighbor import Neighbor
 from marcnet.transport.transit import FIELD, STAMP
 from marcnet.transport.window import Window

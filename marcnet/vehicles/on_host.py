@@ -8,9 +8,8 @@ import msgspec
 
 from marcnet.topology.devices import ByAgent
 from marcnet.topology.resolved import Topology
-from marcnet.transport.curve import Credentials
 from marcnet.transport.endpoints import ANYWHERE, advertised, listen_twice, private_folder
-from marcnet.transport.keys import COORDINATOR, Keyring
+from marcnet.transport.keys import COORDINATOR, Credentials, Keyring
 from marcnet.vehicles.after_reboot import zeroed_after_reboot
 from marcnet.vehicles.contact import Contact
 from marcnet.vehicles.protocol import GuardEndpoint, Plan

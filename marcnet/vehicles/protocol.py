@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, field
 
-from marcnet.transport.curve import Credentials
+from marcnet.transport.keys import Credentials
 from marcnet.vehicles.boards import Telemetry
 from marcnet.vehicles.settings import Car, Cars
 from marcnet.vehicles.tracking.pose import Pose

@@ -10,10 +10,9 @@ import pytest
 
 from marcnet.core.inbox import Layout
 from marcnet.transport import datagram_sockets
-from marcnet.transport.curve import Credentials
 from marcnet.transport.datagram_sockets import DatagramPublisher, DatagramSubscriber
 from marcnet.transport.datagrams import SealedChannel
-from marcnet.transport.keys import passing_keys
+from marcnet.transport.keys import Credentials, passing_keys
 from marcnet.transport.neighbor import Neighbor
 from marcnet.transport.transit import FIELD, STAMP
 

@@ -6,7 +6,8 @@ import weakref
 import pytest
 import zmq
 
-from marcnet.transport.curve import Gatekeeper, KeyPair, pin, sender
+from marcnet.transport.curve import Gatekeeper, pin, sender
+from marcnet.transport.keys import KeyPair
 
 ANN, BOB, EVE, OWN = (KeyPair(*(key.decode() for key in zmq.curve_keypair())) for _ in range(4))
 REFUSALS = (

@@ -15,9 +15,9 @@ from marcnet.fleet.runs import trusted_replies
 from marcnet.fleet.startup import read_startup
 from marcnet.runtime.control import Bound, Report, as_line
 from marcnet.topology.experiment import Experiment
-from marcnet.transport.curve import Credentials, KeyPair, pin
+from marcnet.transport.curve import pin
 from marcnet.transport.endpoints import Endpoints
-from marcnet.transport.keys import passing_keys
+from marcnet.transport.keys import Credentials, KeyPair, passing_keys
 from marcnet.transport.neighbor import Neighbor
 from marcnet.transport.sockets import Publisher, Subscriber
 from tests.commands import FIG1, booted

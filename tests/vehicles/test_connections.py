@@ -8,9 +8,8 @@ import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
-from marcnet.transport.curve import Credentials
 from marcnet.transport.datagrams import SealedChannel
-from marcnet.transport.keys import COORDINATOR, passing_keys
+from marcnet.transport.keys import COORDINATOR, Credentials, passing_keys
 from marcnet.vehicles.connections import MAX_AGE, PURPOSE, Server
 from marcnet.vehicles.protocol import GuardEndpoint, Heartbeat, Order, Status
 from tests.vehicles.rig import wait_for
