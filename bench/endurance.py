@@ -1,8 +1,9 @@
 """The runtime at its edges: many seeds, a million rounds, a thousand agents, and sudden ends.
 
-python bench/endurance.py [seeds] [million] [thousand] [endings]
+python bench/endurance.py [seeds] [million] [thousand] [endings] [ticks] [awaited]
 """
 
+import asyncio
 import json
 import resource
 import signal
@@ -111,7 +112,58 @@ def endings() -> None:
         )
 
 
+def ticks() -> None:
+    """The processor time of an async step, in all of an agent's threads."""
+    with up(ring(50, 1000), run__mode="async", run__rate=200) as (coordinator, run):
+        agents = json.loads((run / "run.json").read_text())["agents"].values()
+        threads = [t for each in agents for t in Path(f"/proc/{each['pid']}/task").iterdir()]
+        spent = []
+        for seconds in (1, 3):
+            time.sleep(seconds)
+            spent.append(sum(int((t / "schedstat").read_text().split()[0]) for t in threads))
+        coordinator.wait()
+        rate = load(run).summary["rounds_per_second"]
+    step = (spent[1] - spent[0]) / 1000 / (3 * 50 * rate)
+    print(f"50 agents at {rate:.1f} Hz: {step:.1f} µs of processor time for each step")
+
+
+def awaited() -> None:
+    """Two runs in the caller's loop: its longest stall, and how soon a cancel ends them."""
+    from marcnet import start
+
+    async def run(folder: Path, under_way: asyncio.Barrier) -> None:
+        async with start(FIG1, {"run.rounds": 100_000}, folder) as live:
+            await asyncio.sleep(2)
+            await under_way.wait()
+            await live.wait()
+
+    async def main(folder: str) -> None:
+        stalls, under_way = [], asyncio.Barrier(3)
+
+        async def tick() -> None:
+            while True:
+                before = time.monotonic()
+                await asyncio.sleep(0.001)
+                stalls.append(time.monotonic() - before)
+
+        ticking = asyncio.create_task(tick())
+        runs = [asyncio.create_task(run(Path(folder, name), under_way)) for name in "ab"]
+        await under_way.wait()
+        began = time.monotonic()
+        for each in runs:
+            each.cancel()
+        await asyncio.wait(runs)
+        ticking.cancel()
+        print(
+            f"longest stall {max(stalls) * 1000:.0f} ms; {time.monotonic() - began:.2f} s after "
+            f"a cancel, {len(psutil.Process().children(recursive=True))} processes were left"
+        )
+
+    with TemporaryDirectory() as folder:
+        asyncio.run(main(folder))
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (seeds, million, thousand, endings)}
+    parts = {part.__name__: part for part in (seeds, million, thousand, endings, ticks, awaited)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
 
-from .workload import DEGREE, Job
+from .workload import DEGREE, Job, Ring
 
 ROOT = Path(__file__).resolve().parents[2]
 MARCNET = ROOT / ".venv/bin/marcnet"
@@ -20,13 +20,20 @@ class Contender:
     steps: int  # Of all agents together: about a second's work on two cores.
 
     def rounds(self, agents: int) -> int:
-        return max(20, self.steps // agents)
+        return max(100, self.steps // agents)
+
+    def runs(self, ring: Ring | None) -> bool:
+        """None is the round trip."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class Marcnet(Contender):
     behavior: str
     noise: float = 0.0
+
+    def runs(self, ring: Ring | None) -> bool:
+        return not self.noise or bool(ring and ring.agents <= 50 and ring.size == 1)
 
     def topology(self, agents: int, rounds: int) -> str:
         return (
@@ -45,6 +52,10 @@ class Peer(Contender):
     package: str
     trips: int = 3000
     most_repeated_agents: float = math.inf  # A larger ring runs only once.
+    most_agents: int = 200
+
+    def runs(self, ring: Ring | None) -> bool:
+        return not ring or (ring.agents <= self.most_agents and ring.size == 1)
 
     def version(self) -> str | None:
         folders = [str(path) for path in PEERS_ENVIRONMENT.glob("lib/python*/site-packages")]
@@ -64,6 +75,11 @@ class Peer(Contender):
 class ForkingPeer(Peer):
     def commands(self, job: Job) -> list[list[str]]:
         return [self.program(job)]
+
+
+class Floor(ForkingPeer):
+    def runs(self, ring: Ring | None) -> bool:
+        return bool(ring and (ring.size == 1 or self.name == "lean"))
 
 
 @dataclass(frozen=True)
@@ -89,14 +105,17 @@ class MpiPeer(Peer):
 
 CONTENDERS: list[Marcnet | Peer] = [
     Marcnet("marcnet", 40_000, "average"),
+    Floor("lean", 40_000, "lean_peer", "msgspec"),
+    Floor("bare", 40_000, "bare_peer", "pyzmq"),
     Peer("zenoh", 20_000, "zenoh_peer", "eclipse-zenoh"),
     Peer("zmq.asyncio", 10_000, "zmq_asyncio_peer", "pyzmq"),
     Marcnet("q-consensus", 20_000, "q-consensus", noise=0.01),
     Peer("cyclone", 15_000, "cyclone_peer", "cyclonedds"),
     ForkingPeer("osbrain", 20_000, "osbrain_peer", "osbrain"),
     Marcnet("trust", 15_000, "trust", noise=0.01),
-    # Its imports take 20 s at 50 agents, too long to repeat.
-    MpiPeer("disropt", 8_000, "disropt_peer", "disropt", most_repeated_agents=10),
-    MpiPeer("mpi-tcp", 40_000, "mpi_peer", "mpi4py", trips=10_000, transport="tcp"),
-    MpiPeer("mpi-shm", 150_000, "mpi_peer", "mpi4py", trips=10_000),
+    # Its imports take 20 s at 50 agents, too long to repeat, and 200 would need 13 GB.
+    MpiPeer("disropt", 8_000, "disropt_peer", "disropt", most_repeated_agents=10, most_agents=50),
+    MpiPeer("mpi-tcp", 40_000, "mpi_peer", "mpi4py", trips=10_000, transport="tcp", most_agents=50),
+    MpiPeer("mpi-shm", 150_000, "mpi_peer", "mpi4py", trips=10_000, most_agents=50),
+    Peer("iceoryx2", 60_000, "iceoryx_peer", "iceoryx2", most_agents=50),
 ]

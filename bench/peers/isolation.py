@@ -22,8 +22,9 @@ def enter_namespace() -> None:
     if ENTERED not in os.environ:
         if not (shutil.which("unshare") and shutil.which("ip")):
             sys.exit("The comparison needs Linux, with `unshare` (util-linux) and `ip` (iproute2).")
-        unshare = ["unshare", "--map-root-user", "--net"]
-        raise_loopback = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-        command = [*unshare, *raise_loopback, sys.executable, *sys.argv]
+        unshare = ["unshare", "--map-root-user", "--net", "--mount"]
+        # Shared memory of its own, so that what killed peers leave there goes with it.
+        prepare = 'ip link set lo up && mount -t tmpfs tmpfs /dev/shm && exec "$@"'
+        command = [*unshare, "sh", "-c", prepare, "sh", sys.executable, *sys.argv]
         os.execvpe("unshare", command, os.environ | {ENTERED: "1"})
     require_loopback_only()

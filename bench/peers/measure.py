@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .contenders import MARCNET, Marcnet, Peer
 from .process import LIMIT_SECONDS, Processes, RunFailed
-from .workload import DEGREE, EARLY_ROUND, Job, initial_state
+from .workload import DEGREE, EARLY_ROUND, Job, Ring, initial_state
 
 Figures = dict[str, float]
 
@@ -28,8 +28,9 @@ def verify(what: str, states: ArrayLike, expected: ArrayLike) -> None:
         raise RunFailed(f"{what} differ from NumPy's by {error:.2g}")
 
 
-def peer_ring(peer: Peer, agents: int, folder: Path) -> Figures:
-    job = Job(agents, peer.rounds(agents), str(folder), LIMIT_SECONDS)
+def peer_ring(peer: Peer, ring: Ring, folder: Path) -> Figures:
+    agents = ring.agents
+    job = Job(agents, peer.rounds(agents), str(folder), LIMIT_SECONDS, size=ring.size)
     with Processes(peer.commands(job), folder) as run:
         run.wait_until(lambda: job.all_reached("finished"))
         pss = run.pss_mib(agents)
@@ -56,9 +57,9 @@ def peer_round_trip(peer: Peer, folder: Path) -> dict[str, Figures]:
     return {peer.name: {"p50_us": float(p50), "p99_us": float(p99)}}
 
 
-def marcnet_ring(row: Marcnet, agents: int, folder: Path) -> Figures:
-    rounds = row.rounds(agents)
-    with marcnet_up(row, agents, rounds, folder / "timed") as run:
+def marcnet_ring(row: Marcnet, ring: Ring, folder: Path) -> Figures:
+    agents, rounds = ring.agents, row.rounds(ring.agents)
+    with marcnet_up(row, ring, rounds, folder / "timed") as run:
         summary = json.loads(run.output())
     ended: dict[str, Any] = summary["agents"]
     if [agent["rounds"] for agent in ended.values()] != [rounds] * agents:
@@ -68,20 +69,25 @@ def marcnet_ring(row: Marcnet, agents: int, folder: Path) -> Figures:
         return figures
     states = [ended[str(index)]["state"][0] for index in range(agents)]
     verify("the final states", states, expected_states(agents, rounds))
+    if agents > 50 or ring.size > 1:
+        return figures
     return figures | {"pss_mib": marcnet_memory(row, agents, folder / "weighed")}
 
 
 def marcnet_memory(row: Marcnet, agents: int, folder: Path) -> float:
     """In a run of its own: marcnet's agents leave when done, and reading PSS slows them."""
-    with marcnet_up(row, agents, 20 * row.rounds(agents), folder) as run:
+    with marcnet_up(row, Ring(agents), 20 * row.rounds(agents), folder) as run:
         run.wait_until((folder / "run/run.json").exists)
         time.sleep(1)  # As long as a peer has run when it is weighed; forked pages get copied.
         return run.pss_mib(agents)
 
 
-def marcnet_up(row: Marcnet, agents: int, rounds: int, folder: Path) -> Processes:
+def marcnet_up(row: Marcnet, ring: Ring, rounds: int, folder: Path) -> Processes:
     folder.mkdir()
-    initial = "".join(f"[agents.{i}]\ninitial = {initial_state(i)}\n" for i in range(agents))
+    agents, size = ring
+    initial = "".join(
+        f"[agents.{i}]\ninitial = {[initial_state(i)] * size}\n" for i in range(agents)
+    )
     (folder / "ring.toml").write_text(row.topology(agents, rounds) + initial)
     return Processes([[str(MARCNET), "up", "ring.toml", "--json", "--out", "run"]], folder)
 

@@ -5,6 +5,7 @@ from statistics import median
 from typing import Any
 
 from .measure import Figures
+from .workload import Ring
 
 HEADINGS = {
     "rounds_per_second": "rounds/s",
@@ -30,30 +31,29 @@ class Row:
         return {key: median(run[key] for run in self.runs) for key in self.runs[0]}
 
 
-Rows = dict[int | None, dict[str, Row]]  # By number of agents (None: the round trip), then name.
+Rows = dict[Ring | None, dict[str, Row]]  # By ring (None: the round trip), then name.
 Summary = list[dict[str, Any]]
 
 
 def summarize(rows: Rows) -> Summary:
-    fewest = min(agents for agents in rows if agents)
+    fewest = min(ring for ring in rows if ring)
 
-    def figures(agents: int | None, name: str) -> Figures:
-        found = rows[agents].get(name, Row()).medians()
+    def figures(ring: Ring | None, name: str) -> Figures:
+        found = rows[ring].get(name, Row()).medians()
         smallest = rows[fewest].get(name, Row()).medians()
-        if agents and agents > fewest and "pss_mib" in found and "pss_mib" in smallest:
+        if ring and ring.agents > fewest.agents and "pss_mib" in found and "pss_mib" in smallest:
             growth = found["pss_mib"] - smallest["pss_mib"]
-            found["pss_mib_per_further_agent"] = growth / (agents - fewest)
+            found["pss_mib_per_further_agent"] = growth / (ring.agents - fewest.agents)
         return found
 
     summary = []
-    for agents, named in rows.items():
-        ours = figures(agents, "marcnet")
+    for ring, named in rows.items():
+        ours = figures(ring, "marcnet")
         for name, row in named.items():
-            theirs = figures(agents, name)
+            theirs = figures(ring, name)
             summary.append(
                 {
-                    "workload": "ring" if agents else "round trip",
-                    "agents": agents or 2,
+                    "workload": str(ring or "round trip"),
                     "name": name,
                     "status": row.status,
                     "reason": row.reason,
@@ -74,23 +74,23 @@ def number(value: float) -> str:
 def tables(summary: Summary) -> str:
     groups: dict[str, Summary] = {}
     for row in summary:
-        groups.setdefault(f"{row['workload']}, {row['agents']} agents", []).append(row)
+        groups.setdefault(row["workload"], []).append(row)
     legend = (
         "Medians. In brackets: marcnet's figure over the row's. q-consensus and trust are marcnet\n"
-        "with noise. marcnet logs every round; the peers log nothing."
+        "with noise. marcnet logs every round; of the others, only the lean floor does."
     )
     return "\n\n".join([*(table(title, rows) for title, rows in groups.items()), legend])
 
 
 def table(title: str, rows: Summary) -> str:
     keys = [key for key in HEADINGS if any(key in row["median"] for row in rows)]
-    lines = [f"{title:<22}runs" + "".join(f"{HEADINGS[key]:>19}" for key in keys)]
+    lines = [f"{title:<28}runs" + "".join(f"{HEADINGS[key]:>19}" for key in keys)]
     for row in rows:
         if row["status"] == "ok":
             cells = "".join(f"{cell(row, key):>19}" for key in keys)
-            lines.append(f"{row['name']:<22}{len(row['runs']):>4}{cells}")
+            lines.append(f"{row['name']:<28}{len(row['runs']):>4}{cells}")
         else:
-            lines.append(f"{row['name']:<22}{row['status']}: {row['reason']}")
+            lines.append(f"{row['name']:<28}{row['status']}: {row['reason']}")
     return "\n".join(lines)
 
 

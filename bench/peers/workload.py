@@ -27,6 +27,14 @@ def initial_state(index: int) -> float:
     return math.sin(index + 1) ** 2
 
 
+class Ring(NamedTuple):
+    agents: int
+    size: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.agents} agents" + f", {self.size} components" * (self.size > 1)
+
+
 class Job(NamedTuple):
     """Averaging on a ring or, with `round_trip`, two agents that pass one value to and fro."""
 
@@ -35,6 +43,7 @@ class Job(NamedTuple):
     folder: str
     limit_seconds: int
     round_trip: bool = False
+    size: int = 1  # The state's components, which are all alike.
 
     def agent(self, index: int) -> "Agent":
         if self.round_trip:

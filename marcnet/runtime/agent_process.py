@@ -31,7 +31,7 @@ from marcnet.transport.links import Links, Sender
 from marcnet.transport.timing import Timing
 from marcnet.usercode import isolation
 
-_FLUSH_SECONDS = 0.2
+_OVERTIME = 0.2  # seconds in which a late async agent may still reach its last round
 
 
 @dataclass(frozen=True)
@@ -205,7 +205,7 @@ class AgentProcess:
             self._links.pulse(now, under_way=self._started and bool(self._recorder))
             self._on_progress()
             self._log_holds()
-            if self._recorder and now - self._flushed_at > _FLUSH_SECONDS:
+            if self._recorder and now - self._flushed_at > 1.9 * self._job.timing.pulse:
                 self._flushed_at = now
                 self._recorder.flush()
             await asyncio.sleep(self._job.timing.pulse)
@@ -256,7 +256,7 @@ class AgentProcess:
             self._lockstep = None
         else:
             assert role.rate
-            self._stop_time += _FLUSH_SECONDS  # room for a late agent to reach its last round
+            self._stop_time += _OVERTIME
             await run_freely(
                 self._links,
                 self._step,

@@ -8,7 +8,6 @@ from typing import Any
 
 from marcnet.transport.links import Links
 
-_TURN = 0.02  # seconds of stepping before the event loop gets a look in
 _CATCH_UP = 0.25  # an agent that is later than this skips ticks
 
 Step = Callable[[float], bool]  # takes the time; returns whether there is more to do
@@ -28,7 +27,7 @@ async def run_freely(
     period = 1 / rate
     due, earliest = start + phase * period, 0.0
     # Where nothing is urgent between steps, a plain sleep costs far less than the event loop's.
-    turn = _TURN if links.read_only_at_steps() and not has_device else 0.0
+    turn = links.timing.turn if links.read_only_at_steps() and not has_device else 0.0
     turn_ends = 0.0
     while True:
         moment = due if due > earliest else earliest
@@ -83,7 +82,7 @@ class Lockstep:
             if not links.round_is_complete(0.0 if self._period else turn_ends):
                 return
             now = monotonic()
-            turn_ends = turn_ends or now + _TURN
+            turn_ends = turn_ends or now + links.timing.turn
             if now < self._due - 0.0005 or now > turn_ends:
                 self._resting = True
                 self._loop.call_later(max(0.0, self._due - now), self._resume)

@@ -85,7 +85,7 @@ class Links:
         on_event: Callable[[str, int | None], None],
         readings: Readings | None = None,
     ) -> None:
-        self._agent, self._timing, self._on_event = agent, timing, on_event
+        self._agent, self.timing, self._on_event = agent, timing, on_event
         config, layout = agent.config, agent.layout
         self._lockstep = lockstep = config.run.lockstep
         window = frames.window(layout.size)
@@ -132,6 +132,7 @@ class Links:
                 lambda: agent.round,
                 on_progress,
                 each.keys,
+                timing.wait,
             )
             for each, neighbor in zip(senders, self.neighbors, strict=True)
         ]
@@ -198,9 +199,9 @@ class Links:
         window, liveness = self.publisher.window, self._liveness
         self.publisher.read()
         now = monotonic()
-        since = now - self._timing.deadline
+        since = now - self.timing.deadline
         held = window.is_full(round, 0.0 if liveness.awake_since > since else since)
-        return not held or liveness.waited(round, now) > 3 * self._timing.patience
+        return not held or liveness.waited(round, now) > 3 * self.timing.patience
 
     def deliver_round(self) -> None:
         round = self._agent.round

@@ -35,7 +35,6 @@ _EVENTS, _MORE, _READABLE = int(zmq.EVENTS), int(zmq.RCVMORE), int(zmq.POLLIN)
 
 READS_PER_TURN = 256  # then the other links get theirs
 JUNK_PER_PULSE = 1000  # then the socket is not read until the next pulse
-_WAIT_MS = 20  # that `Subscriber.take_frame` may keep the event loop waiting
 _QUEUE = 64  # frames that libzmq holds for a reader
 
 
@@ -173,12 +172,14 @@ class Subscriber:
         own_round: Callable[[], int],
         on_progress: Callable[[], None],
         keys: tuple[KeyPair, str] | None = None,
+        wait: float = 0.02,
     ) -> None:
         """`largest_frame` is None for a process of our own on this machine: it needs no guard.
 
         `keys` are our own and the sender's public one, if it publishes under CURVE.
+        `take_frame` may keep the event loop waiting for `wait` seconds.
         """
-        self.neighbor, self._keys = neighbor, keys
+        self.neighbor, self._keys, self._wait = neighbor, keys, wait
         self._context, self.address, self._largest = context, address, largest_frame
         self._own_round, self._on_progress = own_round, on_progress
         self._loop = asyncio.get_running_loop()
@@ -192,7 +193,7 @@ class Subscriber:
         socket.setsockopt(zmq.RCVHWM, _QUEUE)
         socket.setsockopt(zmq.SNDHWM, _QUEUE)
         socket.setsockopt(zmq.RECONNECT_IVL, 10)
-        socket.setsockopt(zmq.RCVTIMEO, _WAIT_MS)
+        socket.setsockopt(zmq.RCVTIMEO, round(1000 * self._wait))
         if self._keys:
             pin(socket, *self._keys)
         if self._largest:

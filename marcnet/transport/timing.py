@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 _CROWD = 100  # agents that one machine carries before its time-outs are stretched
+_LONGEST_TURN = 0.25  # an agent that is told to stop must notice well before it is killed
 
 
 class Timing(Struct, frozen=True):
@@ -14,6 +15,16 @@ class Timing(Struct, frozen=True):
         stretch = max(1.0, agents_per_host / _CROWD)
         deadline = deadline or stretch
         return cls(min(0.1 * stretch, deadline / 5), deadline)
+
+    @property
+    def turn(self) -> float:
+        """How long an agent steps before its event loop gets a look in, which is not cheap."""
+        return min(self.pulse, _LONGEST_TURN)
+
+    @property
+    def wait(self) -> float:
+        """How long it then waits for one frame without the event loop."""
+        return min(self.pulse / 4, _LONGEST_TURN)
 
     @property
     def redial(self) -> float:
