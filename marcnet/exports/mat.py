@@ -1,6 +1,9 @@
-"""A MATLAB file with one struct for each agent, so that one agent at a time is in memory."""
+"""A MATLAB file with one struct for each agent, so that one agent at a time is written."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +13,32 @@ from scipy.io.matlab._mio5 import MatFile5Writer, VarWriter5
 from marcnet.core.arrays import Array
 from marcnet.errors import InputError
 from marcnet.exports import tables
-from marcnet.records.run import Run, Trace
+from marcnet.records.run import Run
+from marcnet.records.scratch import Kept, Scratch
+from marcnet.records.traces import Trace, join
 
 _MOST_BYTES = 2**31 - 2**20  # of one variable, in the version 5 format
-_CHAR_CLASS, _UTF16, _UTF32 = 4, 17, 18  # its codes
+_CHAR_CLASS, _DOUBLE_CLASS, _DOUBLE, _UTF16, _UTF32 = 4, 6, 9, 17, 18  # its codes
+_BATCH_NUMBERS = 2**20
+
+
+class _Vectors:
+    """An array that comes round after round, and is stored component after component."""
+
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch, self._pieces = scratch, list[Kept]()
+        self.shape: tuple[int, ...] = (0,)
+
+    def add(self, piece: Array) -> None:
+        self._pieces.append(self._scratch.keep(piece.T))
+        self.shape = (self.shape[0] + len(piece), *piece.shape[1:])
+
+    def components(self) -> Iterator[Array]:
+        """A few at a time, in MATLAB's order."""
+        *others, size = self.shape
+        at_once = max(1, _BATCH_NUMBERS // max(1, math.prod(others)))
+        for first in range(0, size, at_once):
+            yield np.concatenate([piece[first : first + at_once] for piece in self._pieces], -1)
 
 
 class _Writer(VarWriter5):  # type: ignore[misc]
@@ -23,8 +48,19 @@ class _Writer(VarWriter5):  # type: ignore[misc]
     "Zoë" short, and `savemat` has no option for another encoding.
     """
 
+    def write(self, value: Any) -> None:
+        if not isinstance(value, _Vectors):
+            super().write(value)
+            return
+        start = self.file_stream.tell()
+        self.write_header(value.shape, _DOUBLE_CLASS)
+        self.write_bytes(np.array([_DOUBLE, 8 * math.prod(value.shape)], np.uint32))
+        for components in value.components():
+            self.file_stream.write(components.tobytes())
+        self.update_matrix_tag(start)
+
     def write_char(self, text: Array, codec: str = "") -> None:
-        points = np.array([ord(char) for char in text.item()] if text.size else [], np.uint32)
+        points = np.frombuffer((text.item() if text.size else "").encode("utf-32-le"), "<u4")
         self.write_header((min(1, len(points)), len(points)), _CHAR_CLASS)
         if points.max(initial=0) < 2**16:
             self.write_element(points.astype(np.uint16), _UTF16)
@@ -39,9 +75,9 @@ def write(run: Run, out: Path) -> None:
         "names": _cells(run.names),
         "faulty": run.topology.faulty,
         "metric_names": _cells(metrics),
-        "links": _columns(run.summary["links"], tables.LINK_COLUMNS),
+        "links": _columns(run.summarize()["links"], tables.LINK_COLUMNS),
         "events": _columns(run.events, tables.EVENT_COLUMNS),
-        "marcnet": tables.description(run),
+        "marcnet": tables.description(run).decode(),
     }
     with out.open("wb") as file:
         mat = MatFile5Writer(file, oned_as="column")
@@ -49,16 +85,17 @@ def write(run: Run, out: Path) -> None:
         writer = _Writer(mat)
         for variable, value in overview.items():
             writer.write_top(value, variable.encode(), is_global=False)
-        for trace in tables.traces(run):
-            variable = f"agent_{run.topology.graph.index[trace.name] + 1}"
-            writer.write_top(_struct(trace, metrics), variable.encode(), is_global=False)
+        for name, pieces in groupby(run.pieces(), lambda piece: piece.name):
+            variable = f"agent_{run.topology.graph.index[name] + 1}"
+            writer.write_top(_struct(pieces, metrics), variable.encode(), is_global=False)
 
 
 def _check_size(run: Run) -> None:
     topology = run.topology
-    for name, agent in run.summary["agents"].items():
-        row_bytes = 8 * (topology.size + 3) * (len(agent["weights"]) + 1)
-        if row_bytes * (agent["rounds"] // topology.run.record_every) > _MOST_BYTES:
+    degrees = np.diff(topology.graph.first_arc).tolist()
+    for name, degree, rounds in zip(run.names, degrees, run.last_rounds.tolist(), strict=True):
+        row_bytes = 8 * (topology.size + 3) * (degree + 1)
+        if row_bytes * (rounds // topology.run.record_every) > _MOST_BYTES:
             raise InputError(
                 f"{run.folder}: agent {name} recorded more than the 2 GB that a MATLAB variable "
                 "holds; export to parquet, which MATLAB reads with parquetread"
@@ -79,8 +116,15 @@ def _columns(rows: list[dict[str, Any]], names: Sequence[str]) -> dict[str, Arra
     }
 
 
-def _struct(trace: Trace, metrics: list[str]) -> dict[str, Any]:
+def _struct(pieces: Iterable[Trace], metrics: list[str]) -> dict[str, Any]:
     """Whole numbers are doubles too, since MATLAB rounds whatever is computed from an integer."""
+    scratch, rest, nothing = Scratch(), [], np.zeros(0)
+    state, received = _Vectors(scratch), _Vectors(scratch)
+    for piece in pieces:
+        state.add(piece.state)
+        received.add(piece.received)
+        rest.append(replace(piece, state=nothing, received=nothing))
+    trace = join(rest)
     curves = np.full((len(trace.round), len(metrics)), np.nan)
     for name, curve in trace.metrics.items():
         curves[:, metrics.index(name)] = curve
@@ -90,9 +134,9 @@ def _struct(trace: Trace, metrics: list[str]) -> dict[str, Any]:
         "round": trace.round.astype(float),
         "time": trace.time,
         "present": trace.present,
-        "state": trace.state,
+        "state": state,
         "weights": trace.weights,
-        "received": trace.received,
+        "received": received,
         "age": trace.age.astype(float),
         "usable": trace.usable,
         "metrics": curves,
