@@ -7,10 +7,10 @@ at the first incomplete record, so a log that is cut anywhere loads up to the cu
 import math
 import os
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -34,6 +34,7 @@ class Header(Struct):
     fields: dict[str, tuple[int, ...]]
     format: int = 1
     readings: tuple[str, ...] = FORMAT_1_READINGS  # the metrics that a device gave
+    senders: list[int] = []  # (neighbors, agents), if their logs may imply this one's payloads
 
 
 Packed = dict[str, tuple[str, tuple[int, ...], bytes]]  # arrays by name: dtype, shape and data
@@ -78,6 +79,7 @@ class Steps(Struct):
     overheard: dict[int, Packed] = {}  # by row, for an omniscient fault
     sensed: dict[int, bytes] = {}  # by row, for a class with a `sense`
     device: dict[int, Packed] = {}  # by row, once a law has asked what its device reports
+    implied: bool = False  # the payload is left out: it is the senders' states of the round before
 
 
 class States(Struct):
@@ -137,7 +139,7 @@ class Block:
     present: Array  # false before an agent joins and after it leaves
     state: Array  # (rounds, d, agents)
     weights: Array  # (rounds, neighbors, agents); NaN where a law reports none
-    payload: Array  # (rounds, neighbors, d + fields, agents), as the mailbox held it
+    read_payload: Callable[[], Array]
     age: Array
     usable: Array
     metrics: dict[str, Array]  # (rounds, agents) each
@@ -149,11 +151,18 @@ class Block:
     sensed: dict[int, bytes]
     device: dict[int, Packed]
 
+    @cached_property
+    def payload(self) -> Array:
+        """(rounds, neighbors, d + fields, agents), as the mailbox held it."""
+        return self.read_payload()
+
 
 class Log:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._followed = 0
+        self._senders_logs: dict[int, Log] = {}
+        self._block_of_round: dict[int, tuple[int, int]] = {}
 
     def _spans(self, start: int = 0) -> Iterator[tuple[type, int, int]]:
         with self.path.open("rb", buffering=0) as file:
@@ -246,6 +255,31 @@ class Log:
             death = Event("died", round, time, self.header.agents[0], None, error or "")
             append(self.path, [*[death] * (status == "died"), End(status, error)])
 
+    def _states_of_senders(self, rounds: Array) -> Array:
+        """As a payload. It is NaN where a sender's log has been removed or cut short."""
+        header = self.header
+        payload = np.full((len(rounds), header.degree, header.size, len(header.agents)), np.nan)
+        if not self._senders_logs:
+            logs = map(Log, self.path.parent.glob("[0-9]*.log"))
+            self._senders_logs = {agent: log for log in logs for agent in log.header.agents}
+        for row, round in enumerate(rounds.tolist()):
+            state_in = cache(partial(Log._state_in, round=round))  # senders may share a log
+            for link, sender in enumerate(header.senders):
+                if (log := self._senders_logs.get(sender)) and (state := state_in(log)) is not None:
+                    neighbor, column = divmod(link, len(header.agents))
+                    payload[row, neighbor, :, column] = state[:, log.header.agents.index(sender)]
+        return payload
+
+    def _state_in(self, round: int) -> Array | None:
+        """Of a log that others rely on, which has a block for each round from 0."""
+        if round not in self._block_of_round:
+            spans = (span[1:] for span in self._spans() if span[0] is Steps)
+            self._block_of_round = dict(enumerate(spans))
+        span = self._block_of_round.get(round)
+        steps = span and self._decode(Steps, *span)
+        block = steps and self._block(steps)
+        return block.state[0] if block and block.round[0] == round and not block.sent else None
+
     def _block(self, steps: Steps) -> Block:
         header, rounds = self.header, np.frombuffer(steps.round, "<i8")
         counts = None
@@ -263,6 +297,11 @@ class Log:
                 return np.broadcast_to(numbers.reshape(shape[1:]), shape)
             return numbers.reshape(shape)
 
+        def payload() -> Array:
+            if steps.implied:
+                return self._states_of_senders(rounds - 1)
+            return column(steps.payload, "<f8", header.degree, self.layout.width)
+
         return Block(
             header.agents,
             rounds,
@@ -270,9 +309,9 @@ class Log:
             np.frombuffer(steps.present, "?"),
             column(steps.state, "<f8", header.size),
             column(steps.weights, "<f8", header.degree),
-            column(steps.payload, "<f8", header.degree, self.layout.width),
+            payload,
             column(steps.age, "<i4", header.degree, usual=0),
-            column(steps.usable, "?", header.degree, usual=steps.payload is not None),
+            column(steps.usable, "?", header.degree, usual=steps.weights is not None),
             {name: column(data, "<f8") for name, data in steps.metrics.items()},
             counts,
             steps.began,

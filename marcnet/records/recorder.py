@@ -1,7 +1,7 @@
 """Writes what an agent does to its log, in batches."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,10 +30,13 @@ class Recorder:
         counts: Callable[[], Array] | None = None,
         readings: Callable[[], Mapping[str, Any]] | None = None,
         for_judge: bool = False,
+        implying: bool = False,
+        senders: Sequence[int] = (),
     ) -> None:
         """A device's `readings` are logged beside the metrics.
 
         `for_judge`: nobody judges this run as it goes, so a thinned log must tell enough.
+        `implying` and `senders` are as `topology.implied` finds them.
         """
         self._path, self._agents, self._agent = path, agents, agent
         self._counts = counts or agent.mailbox.counts
@@ -48,11 +51,11 @@ class Recorder:
         overheard = agent.overheard.arrays().values() if agent.overheard else ()
         row_bytes = row_bytes * (1 + bool(agent.backlog)) + sum(each.nbytes for each in overheard)
         self._most_cells = WIDTH * min(_MOST_ROWS, _MOST_BYTES // row_bytes + 1)
-        self._rows = Rows()
+        self._rows, self.is_implying, self._is_implied = Rows(), implying, bool(senders)
         self._near: Any = True
         names = tuple(readings()) if readings else ()
         self._pending: list[Any] = [
-            Header(agents, links[0], layout.size, layout.fields, FORMAT, names)
+            Header(agents, links[0], layout.size, layout.fields, FORMAT, names, list(senders))
         ]
         # Agreement is decided in the last tenth. An eighth leaves room for clocks that differ.
         kept = (role.rounds or 0) // 8 + 2
@@ -83,6 +86,8 @@ class Recorder:
             if len(self._rows.cells) >= self._most_cells:  # not after: `close` needs a row
                 self.flush(counted=self._uncounted + len(self._rows) >= _COUNT_EVERY)
             self._add_row(time)
+            if self.is_implying:
+                self.flush()
 
     def _note_news(self, round: int, time: float) -> None:
         if round == self._first_round + 1:
@@ -104,6 +109,7 @@ class Recorder:
     def note_event(self, kind: str, time: float, neighbor: int | None, detail: str = "") -> None:
         event = Event(kind, self._agent.round, time, self._agents[0], neighbor, detail)
         self._pending.append(event)
+        self._is_implied &= kind != "deadline"  # a late value may then be of any earlier round
 
     def _schedule(self) -> list[tuple[int, str, Array | None]]:
         config = self._agent.config
@@ -138,9 +144,11 @@ class Recorder:
                 payload = bytes(8 * links * agent.layout.width)
                 rows.ages[len(rows)] = bytes(4 * links), bytes(links)
             else:
-                payload = inbox.payload.tobytes()
                 if inbox.age is not agent.mailbox.all_new:
                     rows.ages[len(rows)] = inbox.age.tobytes(), inbox.usable.tobytes()
+                    payload = inbox.payload.tobytes()
+                elif not self._is_implied:
+                    payload = inbox.payload.tobytes()
             if type(agent.message) is not ndarray and self._every == 1:
                 rows.sent[len(rows)] = as_sent(agent.message)
         if self._has_extras:

@@ -57,6 +57,7 @@ class Rows:
             self.overheard,
             self.sensed,
             self.device,
+            implied=weights[0] is not None and payload[0] is None,
         )
 
 

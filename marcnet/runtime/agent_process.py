@@ -51,6 +51,8 @@ class Assignment:
     start_signal: int  # a descriptor that becomes readable at the start
     start_time: Array  # shared with the host, as is the next
     vitals: Array  # when the event loop last ran, and the last round that was sent
+    implying: bool  # whether its receivers' logs rely on its own
+    implied_senders: list[int]
     attach: Callable[[], AbstractContextManager[Attached | None]]  # opens its device, if it has one
 
 
@@ -152,7 +154,14 @@ class AgentProcess:
             readings,
         )
         recorder = self._recorder = Recorder(
-            job.log, [job.index], self._agent, links.counts, readings, for_judge=True
+            job.log,
+            [job.index],
+            self._agent,
+            links.counts,
+            readings,
+            True,
+            job.implying,
+            job.implied_senders,
         )
         if job.first_round:
             self._start, self._started = float(job.start_time[0]), True
@@ -271,17 +280,21 @@ class AgentProcess:
         self._close_log("finished")
 
     def _step(self, now: float) -> bool:
-        agent, elapsed = self._agent, now - self._start
-        assert self._recorder
+        agent, recorder, elapsed = self._agent, self._recorder, now - self._start
+        assert recorder
         self._lend_sockets()
         try:
             agent.step(elapsed)
         finally:
             self._reclaim_sockets()
-        self._links.publish()
+        is_implying = recorder.is_implying
+        if not is_implying:
+            self._links.publish()
         if self._device:
             self._device.follow(agent)
-        self._recorder.note_step(elapsed)
+        recorder.note_step(elapsed)
+        if is_implying:  # only now, or a kill could take away a round that other logs rely on
+            self._links.publish()
         if self._stage != "running":
             self._report("running")
         return agent.round < agent.last_round and not agent.done and now < self._stop_time

@@ -35,6 +35,7 @@ from marcnet.runtime.control import (
     read_reply,
 )
 from marcnet.runtime.pipes import LineReader, readable
+from marcnet.topology.implied import implied_senders, implying_agents
 from marcnet.topology.population import Population
 from marcnet.transport.endpoints import (
     Endpoints,
@@ -75,6 +76,7 @@ class Supervisor:
         )
         private = cleanup.enter_context(private_folder())
         self._devices = order.topology.open_devices()
+        self._implying = implying_agents(order.topology)
         self._local = set(order.agents)
         self._nowhere = f"ipc://{private}/absent"  # an absent neighbor is one that never speaks
         self._plans: dict[str, Any] = {}
@@ -185,6 +187,8 @@ class Supervisor:
             self._start_signal,
             self._start_time,
             self._vitals[agent],
+            bool(self._implying[agent]),
+            implied_senders(self._topology, self._implying, [agent]),
             partial(devices.attach, plan) if devices and plan else nullcontext,
         )
 
