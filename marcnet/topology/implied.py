@@ -16,7 +16,9 @@ def implying_agents(topology: Topology) -> Array:
     """Those whose every message reaches its receivers as the state that their logs have."""
     run = topology.run
     is_whole = run.record == "all" and run.record_every == 1 and not run.circle
-    is_exact = not any(e.noise or e.delay or e.jitter or e.reorder for e in topology.effects)
+    is_exact = not any(
+        e.noise or e.loss or e.delay or e.jitter or e.reorder for e in topology.effects
+    )
     if (
         not (topology.size >= LARGE_STATE and run.lockstep and is_whole and is_exact)
         or topology.hosts
