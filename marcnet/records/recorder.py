@@ -1,7 +1,7 @@
 """Writes what an agent does to its log, in batches."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -30,13 +30,12 @@ class Recorder:
         counts: Callable[[], Array] | None = None,
         readings: Callable[[], Mapping[str, Any]] | None = None,
         for_judge: bool = False,
-        implying: bool = False,
-        senders: Sequence[int] = (),
+        implied_senders: list[int] | None = None,
     ) -> None:
         """A device's `readings` are logged beside the metrics.
 
         `for_judge`: nobody judges this run as it goes, so a thinned log must tell enough.
-        `implying` and `senders` are as `topology.implied` finds them.
+        With `implied_senders`, this log relies on theirs for its inboxes, as others do on it.
         """
         self._path, self._agents, self._agent = path, agents, agent
         self._counts = counts or agent.mailbox.counts
@@ -51,11 +50,14 @@ class Recorder:
         overheard = agent.overheard.arrays().values() if agent.overheard else ()
         row_bytes = row_bytes * (1 + bool(agent.backlog)) + sum(each.nbytes for each in overheard)
         self._most_cells = WIDTH * min(_MOST_ROWS, _MOST_BYTES // row_bytes + 1)
-        self._rows, self.is_implying, self._is_implied = Rows(), implying, bool(senders)
+        self._rows = Rows()
+        self.is_implying = self._is_implied = implied_senders is not None
         self._near: Any = True
         names = tuple(readings()) if readings else ()
         self._pending: list[Any] = [
-            Header(agents, links[0], layout.size, layout.fields, FORMAT, names, list(senders))
+            Header(
+                agents, links[0], layout.size, layout.fields, FORMAT, names, implied_senders or []
+            )
         ]
         # Agreement is decided in the last tenth. An eighth leaves room for clocks that differ.
         kept = (role.rounds or 0) // 8 + 2

@@ -51,8 +51,7 @@ class Assignment:
     start_signal: int  # a descriptor that becomes readable at the start
     start_time: Array  # shared with the host, as is the next
     vitals: Array  # when the event loop last ran, and the last round that was sent
-    implying: bool  # whether its receivers' logs rely on its own
-    implied_senders: list[int]
+    implied_senders: list[int] | None  # for its log
     attach: Callable[[], AbstractContextManager[Attached | None]]  # opens its device, if it has one
 
 
@@ -160,7 +159,6 @@ class AgentProcess:
             links.counts,
             readings,
             True,
-            job.implying,
             job.implied_senders,
         )
         if job.first_round:

@@ -35,7 +35,7 @@ from marcnet.runtime.control import (
     read_reply,
 )
 from marcnet.runtime.pipes import LineReader, readable
-from marcnet.topology.implied import implied_senders, implying_agents
+from marcnet.topology.implied import implied_senders
 from marcnet.topology.population import Population
 from marcnet.transport.endpoints import (
     Endpoints,
@@ -76,7 +76,6 @@ class Supervisor:
         )
         private = cleanup.enter_context(private_folder())
         self._devices = order.topology.open_devices()
-        self._implying = implying_agents(order.topology)
         self._local = set(order.agents)
         self._nowhere = f"ipc://{private}/absent"  # an absent neighbor is one that never speaks
         self._plans: dict[str, Any] = {}
@@ -187,8 +186,7 @@ class Supervisor:
             self._start_signal,
             self._start_time,
             self._vitals[agent],
-            bool(self._implying[agent]),
-            implied_senders(self._topology, self._implying, [agent]),
+            implied_senders(self._topology, [agent]),
             partial(devices.attach, plan) if devices and plan else nullcontext,
         )
 

@@ -17,7 +17,7 @@ from marcnet.simulation.attempts import attempts
 from marcnet.simulation.batch_check import NotBatchSafe
 from marcnet.simulation.cohorts import Cohort
 from marcnet.topology.devices import Simulated
-from marcnet.topology.implied import implied_senders, implying_agents
+from marcnet.topology.implied import implied_senders
 from marcnet.topology.resolved import Topology
 
 Progress = Callable[[int, int], None]  # how much is done, and of how much
@@ -29,12 +29,9 @@ def simulate(topology: Topology, folder: Path, began: float, progress: Progress 
         agents = cohort.members.ravel().tolist()
         path = log_path(folder, agents[0], cohort.restarts)
         readings = partial(devices.readings, cohort.members) if devices else None
-        senders = implied_senders(topology, implying, agents)
-        return Recorder(
-            path, agents, cohort.agent, None, readings, False, implying[agents[0]], senders
-        )
+        senders = implied_senders(topology, agents)
+        return Recorder(path, agents, cohort.agent, readings=readings, implied_senders=senders)
 
-    implying = implying_agents(topology)
     here = ProcessInfo(os.getpid(), "localhost")
     write_manifest(folder, "sim", topology, dict.fromkeys(topology.names, here))
     booted, round, interrupted, simulator = monotonic(), 0, False, None

@@ -10,7 +10,7 @@ import numpy as np
 
 from marcnet.core.arrays import Array
 from marcnet.errors import InputError
-from marcnet.topology.implied import implying_agents
+from marcnet.topology.implied import inboxes_are_implied
 from marcnet.topology.resolved import Topology
 
 _SURELY_FITS = 2**28
@@ -67,10 +67,7 @@ def check_memory(topology: Topology, processes: Array | None = None) -> None:
 def log_bytes(topology: Topology) -> float:
     """Without named fields and metrics, which only the law knows. Zero if the run has no end."""
     run, size = topology.run, topology.size
-    graph, implying = topology.graph, implying_agents(topology)
-    degree = np.diff(graph.first_arc)
-    implied = implying & (np.bincount(graph.receivers, ~implying[graph.senders], len(graph)) == 0)
-    heard = (size * ~implied + 1) * degree
+    heard = (1 + size * (not inboxes_are_implied(topology))) * np.diff(topology.graph.first_arc)
     numbers = size * (run.record != "metrics") + heard * (run.record == "all")
     rounds = topology.per_agent([role.rounds or 0 for role in topology.roles]) * ~topology.external
     return 8.0 * float(rounds / run.logs_every @ numbers)

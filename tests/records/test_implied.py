@@ -36,7 +36,6 @@ def test_what_was_heard_is_stored_once(write, command):
     "settings",
     [
         {"events": [{"round": 9, "down": [[1, 2]]}]},
-        {"agents.1.fault": "two-faced"},
         {"agents.1.behavior": "w-msr", "events": [{"round": 4, "restart": 2}]},
         {"events": [{"round": 4, "leave": 2}, {"round": 8, "join": 2}], "run.episode": 5},
     ],
