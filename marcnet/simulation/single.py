@@ -17,6 +17,7 @@ from marcnet.simulation.attempts import attempts
 from marcnet.simulation.batch_check import NotBatchSafe
 from marcnet.simulation.cohorts import Cohort
 from marcnet.topology.devices import Simulated
+from marcnet.topology.implied import implied_senders
 from marcnet.topology.resolved import Topology
 
 Progress = Callable[[int, int], None]  # how much is done, and of how much
@@ -28,7 +29,8 @@ def simulate(topology: Topology, folder: Path, began: float, progress: Progress 
         agents = cohort.members.ravel().tolist()
         path = log_path(folder, agents[0], cohort.restarts)
         readings = partial(devices.readings, cohort.members) if devices else None
-        return Recorder(path, agents, cohort.agent, readings=readings)
+        senders = implied_senders(topology, agents)
+        return Recorder(path, agents, cohort.agent, readings=readings, implied_senders=senders)
 
     here = ProcessInfo(os.getpid(), "localhost")
     write_manifest(folder, "sim", topology, dict.fromkeys(topology.names, here))
