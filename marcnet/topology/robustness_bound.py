@@ -11,7 +11,7 @@ from marcnet.topology.graph import Graph
 from marcnet.topology.roots import is_rooted
 from marcnet.topology.subsets import Subsets
 
-MAX_SEARCHED_NODES = 20  # some hundredths of a second, which double with each further node
+MAX_SEARCHED_NODES = 20  # about a hundredth of a second, which doubles with each further node
 MAX_SPECTRAL_NODES = 1000  # a tenth of a second
 _ROUNDING = 1e-6  # far above an eigenvalue's error, so that a whole number is never rounded up
 
