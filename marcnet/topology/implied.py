@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from marcnet.core.plugins import has_hook
 from marcnet.topology.resolved import Topology
 
@@ -27,4 +25,5 @@ def implied_senders(topology: Topology, agents: Sequence[int]) -> list[int] | No
     """The senders of these like agents, as (neighbors, agents), if inboxes are implied."""
     if not inboxes_are_implied(topology):
         return None
-    return np.array([topology.graph.senders_of(agent) for agent in agents]).T.ravel().tolist()
+    rows = zip(*(topology.graph.senders_of(agent).tolist() for agent in agents), strict=True)
+    return [sender for row in rows for sender in row]
