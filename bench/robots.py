@@ -1,7 +1,7 @@
 """The figures of docs/robots.md: python bench/robots.py [examples] [stops]
 
 examples  200 simulated trials of each case of the two car examples, and an emulated run of each
-          beside its simulation. It takes five minutes.
+          beside its simulation. It takes about five minutes.
 stops     How soon the robot of examples/udp_rover.py gets zero, on a host that is a network
           namespace. It takes root.
 

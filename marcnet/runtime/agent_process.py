@@ -85,7 +85,8 @@ class AgentProcess:
         except RunError as error:
             self._send(Failure(str(error)))
         except (AgentDied, DeviceError) as error:
-            self._die(str(error))
+            # A device that fails while a law reads it is no fault of the law's, so no traceback.
+            self._die(str(error.__cause__ if isinstance(error.__cause__, DeviceError) else error))
         except BaseException:
             self._die(traceback.format_exc())
         else:
