@@ -31,7 +31,7 @@ from marcnet.transport.links import Links, Sender
 from marcnet.transport.timing import Timing
 from marcnet.usercode import isolation
 
-_FLUSH_SECONDS = 0.2
+_OVERTIME = 0.2  # seconds in which a late async agent may still reach its last round
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ class Assignment:
     start_signal: int  # a descriptor that becomes readable at the start
     start_time: Array  # shared with the host, as is the next
     vitals: Array  # when the event loop last ran, and the last round that was sent
+    implying: bool  # whether its receivers' logs rely on its own
+    implied_senders: list[int]
     attach: Callable[[], AbstractContextManager[Attached | None]]  # opens its device, if it has one
 
 
@@ -153,7 +155,14 @@ class AgentProcess:
             readings,
         )
         recorder = self._recorder = Recorder(
-            job.log, [job.index], self._agent, links.counts, readings, for_judge=True
+            job.log,
+            [job.index],
+            self._agent,
+            links.counts,
+            readings,
+            True,
+            job.implying,
+            job.implied_senders,
         )
         if job.first_round:
             self._start, self._started = float(job.start_time[0]), True
@@ -206,7 +215,7 @@ class AgentProcess:
             self._links.pulse(now, under_way=self._started and bool(self._recorder))
             self._on_progress()
             self._log_holds()
-            if self._recorder and now - self._flushed_at > _FLUSH_SECONDS:
+            if self._recorder and now - self._flushed_at > 1.9 * self._job.timing.pulse:
                 self._flushed_at = now
                 self._recorder.flush()
             await asyncio.sleep(self._job.timing.pulse)
@@ -257,7 +266,7 @@ class AgentProcess:
             self._lockstep = None
         else:
             assert role.rate
-            self._stop_time += _FLUSH_SECONDS  # room for a late agent to reach its last round
+            self._stop_time += _OVERTIME
             await run_freely(
                 self._links,
                 self._step,
@@ -272,17 +281,21 @@ class AgentProcess:
         self._close_log("finished")
 
     def _step(self, now: float) -> bool:
-        agent, elapsed = self._agent, now - self._start
-        assert self._recorder
+        agent, recorder, elapsed = self._agent, self._recorder, now - self._start
+        assert recorder
         self._lend_sockets()
         try:
             agent.step(elapsed)
         finally:
             self._reclaim_sockets()
-        self._links.publish()
+        is_implying = recorder.is_implying
+        if not is_implying:
+            self._links.publish()
         if self._device:
             self._device.follow(agent)
-        self._recorder.note_step(elapsed)
+        recorder.note_step(elapsed)
+        if is_implying:  # only now, or a kill could take away a round that other logs rely on
+            self._links.publish()
         if self._stage != "running":
             self._report("running")
         return agent.round < agent.last_round and not agent.done and now < self._stop_time
