@@ -11,14 +11,15 @@ import marcnet
 SAMPLES = Path(__file__).with_name("samples")
 
 
-def test_a_run_of_format_1_opens_whole_and_replays():
-    run = marcnet.load(SAMPLES / "run-1")
-    expected = json.loads((SAMPLES / "run-1.json").read_text())
+@pytest.mark.parametrize("name", ["run-1", "run-2"])
+def test_a_run_opens_whole_and_replays(name):
+    run = marcnet.load(SAMPLES / name)
+    expected = json.loads((SAMPLES / f"{name}.json").read_text())
     assert {key: run.summary[key] for key in expected["summary"]} == expected["summary"]
     assert run.events == expected["events"]
-    for name, columns in expected["traces"].items():
+    for agent, columns in expected["traces"].items():
         for key, values in columns.items():
-            np.testing.assert_array_equal(getattr(run.agent(name), key), np.array(values, float))
+            np.testing.assert_array_equal(getattr(run.agent(agent), key), np.array(values, float))
     assert marcnet.replay(run).difference is None
 
 
@@ -32,11 +33,21 @@ def test_a_run_with_cars_of_format_1_keeps_its_cars():
     assert marcnet.replay(run).difference is None
 
 
-def test_a_sweep_of_format_1_opens_whole():
-    sweep = marcnet.load(SAMPLES / "sweep-1")
+@pytest.mark.parametrize("name", ["sweep-1", "sweep-2"])
+def test_a_sweep_opens_whole(name):
+    sweep = marcnet.load(SAMPLES / name)
     stored = json.loads((sweep.folder / "results.json").read_text())["cells"]
     for cell, expected in zip(sweep.cells, stored, strict=True):
         assert cell["settings"] == expected["settings"]
         for key in ("trials", "agreed", "valid", "agreed_interval", "settled_round", "spread"):
             assert cell[key] == pytest.approx(expected[key])
     assert sweep.trials(1)["trial"].tolist() == [0, 1, 2, 3]
+
+
+def test_a_measure_is_read_without_its_code():
+    sweep = marcnet.load(SAMPLES / "sweep-2")
+    stored = json.loads((sweep.folder / "results.json").read_text())["cells"]
+    for cell, expected in zip(sweep.cells, stored, strict=True):
+        assert cell["measures"] == pytest.approx(expected["measures"])
+    run = marcnet.load(SAMPLES / "run-2")
+    assert run.curves["gap"] == pytest.approx(np.ptp(run.states[:, run.honest, 0], axis=1))
