@@ -161,7 +161,6 @@ class Log:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._followed = 0
-        self._senders_logs: dict[int, Log] = {}
         self._block_of_round: dict[int, tuple[int, int]] = {}
 
     def _spans(self, start: int = 0) -> Iterator[tuple[type, int, int]]:
@@ -259,16 +258,24 @@ class Log:
         """As a payload. It is NaN where a sender's log has been removed or cut short."""
         header = self.header
         payload = np.full((len(rounds), header.degree, header.size, len(header.agents)), np.nan)
-        if not self._senders_logs:
-            logs = map(Log, self.path.parent.glob("[0-9]*.log"))
-            self._senders_logs = {agent: log for log in logs for agent in log.header.agents}
         for row, round in enumerate(rounds.tolist()):
             state_in = cache(partial(Log._state_in, round=round))  # senders may share a log
             for link, sender in enumerate(header.senders):
-                if (log := self._senders_logs.get(sender)) and (state := state_in(log)) is not None:
+                log, place = self._senders.get(sender, (None, 0))
+                if log and (state := state_in(log)) is not None:
                     neighbor, column = divmod(link, len(header.agents))
-                    payload[row, neighbor, :, column] = state[:, log.header.agents.index(sender)]
+                    payload[row, neighbor, :, column] = state[:, place]
         return payload
+
+    @cached_property
+    def _senders(self) -> "dict[int, tuple[Log, int]]":
+        """Each one's log and its place there. A log is named after its first agent."""
+        paths = {
+            int(path.name.partition("-")[0]): path for path in self.path.parent.glob("[0-9]*.log")
+        }
+        wanted = {*self.header.senders}
+        logs = map(Log, map(paths.__getitem__, wanted) if wanted <= {*paths} else paths.values())
+        return {agent: (log, i) for log in logs for i, agent in enumerate(log.header.agents)}
 
     def _state_in(self, round: int) -> Array | None:
         """Of a log that others rely on, which has a block for each round from 0."""

@@ -5,6 +5,7 @@ import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
+from types import FunctionType
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from marcnet.core.arrays import Array
 from marcnet.errors import InputError
 from marcnet.topology.implied import inboxes_are_implied
 from marcnet.topology.resolved import Topology
+from marcnet.usercode import load
+from marcnet.usercode.fingerprint import may_use
 
 _SURELY_FITS = 2**28
 _LARGE_LOG = 10**9
@@ -64,8 +67,16 @@ def check_memory(topology: Topology, processes: Array | None = None) -> None:
         )
 
 
+def _may_end_early(cls: type) -> bool:
+    """Whether it sets `done`, which makes `run.rounds` a mere ceiling."""
+    members = (member for base in cls.__mro__ for member in vars(base).values())
+    return any(isinstance(each, FunctionType) and may_use(each, "done") for each in members)
+
+
 def log_bytes(topology: Topology) -> float:
-    """Without named fields and metrics, which only the law knows. Zero if the run has no end."""
+    """Without named fields and metrics, which only the law knows. Zero if its end is unknown."""
+    if any(_may_end_early(load(role.behavior.reference)) for role in topology.roles):
+        return 0.0
     run, size = topology.run, topology.size
     heard = (1 + size * (not inboxes_are_implied(topology))) * np.diff(topology.graph.first_arc)
     numbers = size * (run.record != "metrics") + heard * (run.record == "all")

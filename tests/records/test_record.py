@@ -84,6 +84,11 @@ def test_a_run_whose_logs_cannot_fit_is_refused(ring, cli, workdir, command):
     assert not (workdir / "runs").exists()
 
 
+def test_the_ceiling_of_a_law_that_ends_by_itself_is_no_length(ring, write):
+    write(LAW.replace("return {", "self.done = self.round == 3; return {"), "law.py")
+    assert marcnet.sim(ring, {"run.rounds": 10**11}).rounds[-1] <= 4
+
+
 def test_a_measure_needs_the_states(ring):
     with pytest.raises(marcnet.InputError, match="a measure needs the states"):
         Experiment(ring, {"run.record": "metrics", "run.measure": lambda run: {}})
