@@ -18,6 +18,7 @@ from marcnet.usercode.fingerprint import may_use
 
 _SURELY_FITS = 2**28
 _LARGE_LOG = 10**9
+_UNTIL_STOPPED = 10**7  # rounds; whoever asks for more usually means to end the run by hand
 _PROCESS = 5 * 2**20  # bytes that a forked agent does not share
 # Arrays of a state's size that are alive at once during a step.
 _FOR_AGENT, _FOR_LINK = 10, 5
@@ -73,7 +74,7 @@ def _may_end_early(cls: type) -> bool:
     return any(isinstance(each, FunctionType) and may_use(each, "done") for each in members)
 
 
-def log_bytes(topology: Topology) -> float:
+def log_bytes(topology: Topology, most_rounds: float = math.inf) -> float:
     """Without named fields and metrics, which only the law knows. Zero if its end is unknown."""
     if any(_may_end_early(load(role.behavior.reference)) for role in topology.roles):
         return 0.0
@@ -81,7 +82,7 @@ def log_bytes(topology: Topology) -> float:
     heard = (1 + size * (not inboxes_are_implied(topology))) * np.diff(topology.graph.first_arc)
     numbers = size * (run.record != "metrics") + heard * (run.record == "all")
     rounds = topology.per_agent([role.rounds or 0 for role in topology.roles]) * ~topology.external
-    return 8.0 * float(rounds / run.logs_every @ numbers)
+    return 8.0 * float(np.minimum(rounds, most_rounds) / run.logs_every @ numbers)
 
 
 def check_disk(topology: Topology, out: str | Path | None) -> str | None:
@@ -90,8 +91,8 @@ def check_disk(topology: Topology, out: str | Path | None) -> str | None:
         return None
     folder = Path(out or "runs").absolute()
     free = shutil.disk_usage(next(filter(os.path.exists, (folder, *folder.parents)))).free
-    size = f"the logs will take about {needed / 1e9:,.1f} GB"
+    size = f"the logs will take about {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free"
     advice = 'run.record = "states" or "metrics", or run.record_every, keeps less'
-    if needed > free:
-        raise InputError(f"{topology.source}: {size}, and {free / 1e9:,.1f} GB is free; {advice}")
-    return f"{size}; {advice}" if needed > _LARGE_LOG else None
+    if log_bytes(topology, _UNTIL_STOPPED) > free:
+        raise InputError(f"{topology.source}: {size}; {advice}")
+    return f"{size}; {advice}" if needed > min(free, _LARGE_LOG) else None

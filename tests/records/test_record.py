@@ -78,9 +78,11 @@ def test_the_views_and_exports_take_any_level(workdir, cli, record):
 
 @pytest.mark.parametrize("command", ["sim", "up"])
 def test_a_run_whose_logs_cannot_fit_is_refused(ring, cli, workdir, command):
-    result = cli(command, ring, "--set", "run.rounds=100000000000")
+    result = cli(
+        command, ring, "--set", "run.rounds=10000000", "--set", "defaults.initial.size=8000"
+    )
     assert result.status == 2
-    assert "the logs will take about 1,926,400.0 GB" in result.stderr  # 4 × 602 numbers a round
+    assert "the logs will take about 7,680.6 GB" in result.stderr  # 4 × 24,002 numbers a round
     assert not (workdir / "runs").exists()
 
 

@@ -173,7 +173,10 @@ DEEP = "[" * 3000 + "]" * 3000
         (["sim", "x" * 5000], "too long"),
         (["sim", FIG1, "--out", "x" * 5000], "too long"),
         (["sweep", FIG1, "--out", "x" * 5000], "too long"),
-        (["sim", FIG1, "--set", f"defaults.behavior={'x' * 300}.py:Law"], "too long"),
+        (
+            ["sim", FIG1, "--set", f"defaults.behavior={'x' * 300}.py:Law"],
+            "there is no" if sys.version_info >= (3, 14) else "too long",
+        ),
         (["summary", "x" * 5000], "too long"),
         (["plot", "x" * 5000], "too long"),
         (["sim", "caf\udce9.toml"], "not UTF-8"),
