@@ -8,6 +8,7 @@ from typing import Any
 
 from marcnet.transport.links import Links
 
+_PASSES = 4  # of the event loop between turns, in which a timer or a signal reaches its task
 _CATCH_UP = 0.25  # an agent that is later than this skips ticks
 
 Step = Callable[[float], bool]  # takes the time; returns whether there is more to do
@@ -34,7 +35,9 @@ async def run_freely(
         if moment > turn_ends:
             # The loop's timers count whole milliseconds, so the last fraction is slept out below.
             whole = math.floor((moment - monotonic()) * 1000 - 0.2) / 1000
-            await asyncio.sleep(whole if whole > turn else 0)
+            await asyncio.sleep(max(0, whole))
+            for _ in range(_PASSES if turn and whole <= 0 else 0):
+                await asyncio.sleep(0)
             turn_ends = monotonic() + turn
         if (left := moment - monotonic()) > 0:
             sleep(left)
@@ -85,7 +88,8 @@ class Lockstep:
             turn_ends = turn_ends or now + links.timing.turn
             if now < self._due - 0.0005 or now > turn_ends:
                 self._resting = True
-                self._loop.call_later(max(0.0, self._due - now), self._resume)
+                passes = _PASSES if now > turn_ends else 0
+                self._loop.call_later(max(0.0, self._due - now), self._resume, passes)
                 return
             if self._sense and not self._has_sensed(self._sense):
                 return
@@ -111,6 +115,9 @@ class Lockstep:
             task.result()  # the loop's handler ends the agent, if this raises
             self._resume()
 
-    def _resume(self) -> None:
-        self._resting = False
-        self.advance()
+    def _resume(self, passes: int = 0) -> None:
+        if passes:
+            self._loop.call_soon(self._resume, passes - 1)
+        else:
+            self._resting = False
+            self.advance()

@@ -19,7 +19,7 @@ class Timing(Struct, frozen=True):
     @property
     def turn(self) -> float:
         """How long an agent steps before its event loop gets a look in, which is not cheap."""
-        return min(self.pulse, _LONGEST_TURN)
+        return min(self.pulse / 2, _LONGEST_TURN)
 
     @property
     def wait(self) -> float:
