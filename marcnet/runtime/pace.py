@@ -2,8 +2,9 @@
 
 import asyncio
 import math
+import select
 from collections.abc import Callable, Coroutine
-from time import monotonic, sleep
+from time import monotonic
 from typing import Any
 
 from marcnet.transport.links import Links
@@ -40,7 +41,7 @@ async def run_freely(
                 await asyncio.sleep(0)
             turn_ends = monotonic() + turn
         if (left := moment - monotonic()) > 0:
-            sleep(left)
+            select.select([], [], [], left)
         now = monotonic()
         if now - due > _CATCH_UP + period:
             due += math.floor((now - due) * rate) * period

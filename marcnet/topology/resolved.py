@@ -15,7 +15,7 @@ from marcnet.core.context import Context
 from marcnet.core.proximity import Proximity
 from marcnet.core.settings import LinkEffects, Role, RunSettings
 from marcnet.topology.devices import Devices, DeviceTables, device_class
-from marcnet.topology.graph import Floats, Graph
+from marcnet.topology.graph import Graph
 
 
 class Start(Struct, frozen=True):
@@ -204,6 +204,7 @@ def to_plain(value: Any) -> Any:
     raise NotImplementedError(f"cannot store a {type(value).__name__}")
 
 
-def from_plain(kind: Any, value: Any) -> Array:
-    """The matching `dec_hook`: every array in a topology holds indices, unless it is `Floats`."""
-    return np.array(value, np.float64 if kind == Floats else np.intp)
+def from_plain(_: Any, value: Any) -> Array:
+    """The matching `dec_hook`. The numbers give the type, since NumPy's annotations vary."""
+    array = np.array(value)  # a float is stored with its point, and NaN as null
+    return array.astype(np.float64 if array.size and array.dtype.kind in "fO" else np.intp)
