@@ -39,7 +39,8 @@ def _thinned(log: Log, every: int) -> Iterator[Steps]:
             )
 
         if kept.any():
-            is_one_row = len(steps.weights or b"") <= 8 * log.header.degree * len(log.header.agents)
+            row_bytes = 8 * log.header.degree * len(log.header.agents)
+            is_one_row = steps.weights is None or steps.weights.nbytes == row_bytes
             names = _COLUMNS if is_one_row else (*_COLUMNS, "weights")
             columns = {name: rows(getattr(steps, name)) for name in names}
             metrics = {name: rows(column) for name, column in steps.metrics.items()}
