@@ -2,7 +2,6 @@
 
 import argparse
 import errno
-import gc
 import io
 import os
 import signal
@@ -111,7 +110,6 @@ def _explain(error: OSError) -> int:
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # imports make many objects and no garbage
     for name, value in ONE_THREAD.items():  # work is spread over processes instead
         os.environ.setdefault(name, value)
     for ending in (signal.SIGINT, signal.SIGTERM):

@@ -1,5 +1,6 @@
 """The life of one agent process: set up, link, wait for the start, step, and linger."""
 
+import _thread
 import asyncio
 import atexit
 import os
@@ -168,7 +169,7 @@ class AgentProcess:
         recorder.note_start(self._elapsed())
         self._report("ready")
         self._on_progress()
-        threading.Thread(target=self._keep_alive, daemon=True).start()
+        _thread.start_new_thread(self._keep_alive, ())  # a `Thread` would wait for it to start
         try:
             async with asyncio.TaskGroup() as group:
                 tasks = group.create_task(self._pulse()), group.create_task(self._take_steps())

@@ -7,7 +7,6 @@ in an agent's table, and the table `[Ks]` for what all have in common.
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
@@ -140,7 +139,9 @@ def inherit(usual: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @cache
-def installed() -> dict[str, EntryPoint]:
+def installed() -> dict[str, Any]:
+    from importlib.metadata import entry_points  # slow, and a host without devices can spare it
+
     return {point.name: point for point in entry_points(group="marcnet.devices")}
 
 
