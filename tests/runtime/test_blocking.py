@@ -17,4 +17,8 @@ def test_ctrl_c_cancels_whichever_thread_the_kernel_hands_it_to():
         except asyncio.CancelledError:
             return "cancelled"
 
-    assert complete(job()) == "cancelled"
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    try:
+        assert complete(job()) == "cancelled"
+    finally:
+        signal.signal(signal.SIGINT, before)
