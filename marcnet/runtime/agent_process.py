@@ -23,6 +23,7 @@ from marcnet.core.plugins import is_built_in
 from marcnet.core.settings import AgentConfig
 from marcnet.errors import RunError
 from marcnet.records.recorder import Recorder
+from marcnet.runtime import linux
 from marcnet.runtime.control import Failure, Reply, Report, Silence, Stage
 from marcnet.runtime.pace import Lockstep, run_freely
 from marcnet.runtime.sensor import Sensor
@@ -154,6 +155,7 @@ class AgentProcess:
             self._on_event,
             readings,
         )
+        linux.give_way_to_zeromq()
         recorder = self._recorder = Recorder(
             job.log,
             [job.index],

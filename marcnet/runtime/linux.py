@@ -47,6 +47,15 @@ def settle_on_core(position: float) -> None:
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
+def give_way_to_zeromq() -> None:
+    """On a core that it has settled on, let the threads that exist by now go before this one.
+
+    An agent then more often wakes to a whole round, which gains a tenth from 50 agents on.
+    """
+    if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_BATCH:
+        os.nice(3)  # which on Linux is for the calling thread alone
+
+
 def mean_memory(pids: list[int]) -> float | None:
     """In MiB, with each shared page divided among those who share it (PSS)."""
     try:
