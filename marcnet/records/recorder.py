@@ -146,10 +146,9 @@ class Recorder:
                 payload = bytes(8 * links * agent.layout.width)
                 rows.ages[len(rows)] = bytes(4 * links), bytes(links)
             else:
-                if inbox.age is not agent.mailbox.all_new:
+                if not (all_new := inbox.age is agent.mailbox.all_new):
                     rows.ages[len(rows)] = inbox.age.tobytes(), inbox.usable.tobytes()
-                    payload = inbox.payload.tobytes()
-                elif not self._is_implied:
+                if not (all_new and self._is_implied):
                     payload = inbox.payload.tobytes()
             if type(agent.message) is not ndarray and self._every == 1:
                 rows.sent[len(rows)] = as_sent(agent.message)
@@ -198,9 +197,8 @@ class Recorder:
     def _add_state(self, time: float) -> None:
         """For the judge, where the rows alone cannot tell it enough."""
         agent = self._agent
-        if self._noted_state != agent.round and not (
-            self._keeps_states and self._judged_from is None
-        ):
+        rows_suffice = self._keeps_states and self._judged_from is None
+        if not rows_suffice and self._noted_state != agent.round:
             self._noted_state = agent.round
             self._states.append((agent.round, time, agent.present, agent.state.tobytes()))
 

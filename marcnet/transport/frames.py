@@ -46,16 +46,15 @@ Undecodable = (ValueError, msgspec.DecodeError, RecursionError)
 
 
 def frame_of(
-    message: Array | Message | None,
+    message: Message | None,
     epoch: int,
     round: int,
     receivers: Sequence[str],
     layout: Layout,
 ) -> Frame:
+    """For anything but the bare state, whose frame is just its bytes."""
     if message is None:
         return Frame(1, epoch, round, 0, None)
-    if not isinstance(message, Message):
-        return Frame(1, epoch, round, 0, message.tobytes())
     fields: dict[str, bytes | dict[str, bytes]] = {
         name: field.tobytes()
         if field.shape == layout.fields[name]

@@ -228,8 +228,7 @@ class Links:
         return len(self._patient) == len(self._subscribers)
 
     def deliver_all(self, now: float) -> None:
-        for subscriber in self._subscribers:
-            subscriber.read()
+        self.read()
         for each in self._afar:
             each.datagrams.read()
         if self._proximity:

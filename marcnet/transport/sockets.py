@@ -86,7 +86,7 @@ class Publisher:
         layout: Layout,
         position: Array | None = None,
     ) -> None:
-        if type(message) is ndarray:
+        if isinstance(message, ndarray):
             frame = Frame(1, self._epoch, round, 0, message.tobytes())
         else:
             frame = frames.frame_of(message, self._epoch, round, self._receivers, layout)
